@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(grapnel VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "An optimizer and cost analyser for TensorFlow graphs")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Folded constants must not depend on whether the compiler fuses a multiply with an add.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+# The build tree is laid out as an install is, so the program finds its files in one way.
+set(GRAPNEL_PLUGIN_DIR lib/grapnel/plugins)
+set(GRAPNEL_DATA_DIR share/grapnel)
+
+add_subdirectory(plugin_api)
+add_subdirectory(plugins)

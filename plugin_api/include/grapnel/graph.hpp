@@ -1,0 +1,232 @@
+// Graphs, the model that holds them, and building new nodes.
+#ifndef GRAPNEL_GRAPH_HPP_
+#define GRAPNEL_GRAPH_HPP_
+
+#include <string>
+
+#include "grapnel/node.hpp"
+
+namespace grapnel {
+
+/// A snapshot of some nodes. A loop over it skips those that have been removed on the way.
+class NodeRange {
+ public:
+  class Iterator {
+   public:
+    Iterator(const Node* at, const Node* end) : at_(at), end_(end) { SkipRemoved(); }
+    Node operator*() const { return *at_; }
+    Iterator& operator++() {
+      ++at_;
+      SkipRemoved();
+      return *this;
+    }
+    bool operator==(const Iterator& other) const { return at_ == other.at_; }
+
+   private:
+    void SkipRemoved() {
+      while (at_ != end_ && !at_->alive()) ++at_;
+    }
+    const Node* at_;
+    const Node* end_;
+  };
+
+  explicit NodeRange(std::vector<Node> nodes) : nodes_(std::move(nodes)) {}
+
+  Iterator begin() const { return {nodes_.data(), nodes_.data() + nodes_.size()}; }
+  Iterator end() const { return {nodes_.data() + nodes_.size(), nodes_.data() + nodes_.size()}; }
+  bool empty() const { return begin() == end(); }
+  /// The snapshot itself, to index or walk backwards.
+  std::vector<Node> list() const { return nodes_; }
+
+ private:
+  std::vector<Node> nodes_;
+};
+
+/// The main graph or the body of a function, or none.
+class Graph {
+ public:
+  Graph() = default;
+  explicit Graph(grapnel_graph raw) : raw_(raw) {}
+
+  explicit operator bool() const { return raw_ != 0; }
+  grapnel_graph raw() const { return raw_; }
+  friend auto operator<=>(Graph, Graph) = default;
+
+  /// Each after its inputs, the back edges of loops aside.
+  NodeRange Nodes() const {
+    return NodeRange(internal::Fetch<Node, grapnel_node>(internal::host->graph->nodes, raw_));
+  }
+  /// The nodes with any of these ops, op by op and in order of creation. Never opaque ones.
+  template <typename... Ops>
+  NodeRange NodesWithOp(const Ops&... ops) const {
+    std::vector<Node> all;
+    for (const std::string_view op : {std::string_view(ops)...}) {
+      const auto some = internal::Fetch<Node, grapnel_node>(internal::host->graph->nodes_with_op,
+                                                            raw_, internal::ToC(op));
+      all.insert(all.end(), some.begin(), some.end());
+    }
+    return NodeRange(std::move(all));
+  }
+  Node Find(std::string_view name) const {
+    return Node(internal::host->graph->find(internal::session, raw_, internal::ToC(name)));
+  }
+
+  /// Puts `value` in the place of the output of `node`, safely, or declines and returns false.
+  /// `replace` in <grapnel/c/edit.h> says what that takes care of.
+  bool Replace(Node node, Output value) const { return ReplaceOutputs(node, {value}); }
+  /// The same for each output. One that nothing uses may be none, or be left off the end.
+  bool ReplaceOutputs(Node node, List<Output> values) const {
+    const auto raw = internal::RawList(values);
+    return internal::host->edit->replace(internal::session, node.raw(), raw.data(), raw.size()) !=
+           0;
+  }
+
+  /// A node on the device of `like`, if given. Type and count attributes follow from the inputs.
+  /// `Builder` is the short way.
+  Node Add(std::string_view name, std::string_view op, List<Output> inputs,
+           List<NamedAttr> attrs = {}, Node like = {}) const {
+    return internal::WithSpec(name, op, like, inputs, attrs, [&](auto* spec) {
+      return Node(internal::host->edit->add(internal::session, raw_, spec));
+    });
+  }
+  /// A copy of a node of any graph, without its control inputs and with `attrs` changed.
+  Node Copy(std::string_view name, Node original, List<Output> inputs,
+            List<NamedAttr> attrs = {}) const {
+    return Add(name, {}, inputs, attrs, original);
+  }
+
+  // As a function. The flags are those of <grapnel/c/model.h>.
+
+  bool is_function() const { return raw_ > GRAPNEL_MAIN_GRAPH; }
+  std::string_view name() const {
+    return internal::FromC(model().function_name(internal::session, raw_));
+  }
+  bool alive() const { return Has(GRAPNEL_FUNCTION_ALIVE); }
+  bool is_pinned() const { return Has(GRAPNEL_FUNCTION_PINNED); }
+  bool is_opaque() const { return Has(GRAPNEL_FUNCTION_OPAQUE); }
+  bool is_pure() const { return Has(GRAPNEL_FUNCTION_PURE); }
+  bool has_gradient() const { return Has(GRAPNEL_FUNCTION_HAS_GRADIENT); }
+  /// The `_Arg` and `_Retval` nodes, by their `index`. To change a signature, edit these.
+  std::vector<Node> arguments() const { return ByIndex("_Arg"); }
+  std::vector<Node> results() const { return ByIndex("_Retval"); }
+  std::vector<NamedAttr> attrs() const {
+    return internal::Fetch<NamedAttr, grapnel_named_attr>(model().function_attrs, raw_);
+  }
+  Attr attr(std::string_view name) const {
+    for (const NamedAttr& entry : attrs()) {
+      if (entry.name == name) return entry.value;
+    }
+    return {};
+  }
+  /// For model passes. None removes it.
+  void SetAttr(std::string_view name, Attr value) const {
+    model().set_function_attr(internal::session, raw_, internal::ToC(name), value.raw());
+  }
+
+ private:
+  static const grapnel_model_api& model() { return *internal::host->model; }
+  bool Has(uint32_t flag) const {
+    return raw_ != 0 && (model().function_flags(internal::session, raw_) & flag) != 0;
+  }
+  std::vector<Node> ByIndex(std::string_view op) const {
+    const std::vector<Node> nodes = NodesWithOp(op).list();
+    std::vector<Node> ordered(nodes.size());
+    for (const Node node : nodes) {
+      const auto index = static_cast<size_t>(node.attr("index").integer());
+      if (index < ordered.size()) ordered[index] = node;
+    }
+    return ordered;
+  }
+
+  grapnel_graph raw_ = 0;
+};
+
+/// The whole model. Any callback may make one and read it; only a model pass may edit it.
+class Model {
+ public:
+  Graph main() const { return Graph(GRAPNEL_MAIN_GRAPH); }
+  std::vector<Graph> functions() const {
+    return internal::Fetch<Graph, grapnel_graph>(api().functions);
+  }
+  /// The main graph, then the functions.
+  std::vector<Graph> graphs() const {
+    std::vector<Graph> all = functions();
+    all.insert(all.begin(), main());
+    return all;
+  }
+  Graph FindFunction(std::string_view name) const {
+    return Graph(api().find_function(internal::session, internal::ToC(name)));
+  }
+
+  /// The flags of <grapnel/c/model.h>.
+  bool is_trainable() const { return Has(GRAPNEL_MODEL_TRAINABLE); }
+  bool is_dataset() const { return Has(GRAPNEL_MODEL_DATASET); }
+  bool is_meta_graph() const { return Has(GRAPNEL_MODEL_META_GRAPH); }
+  /// The GraphDef version of the TensorFlow that wrote it, or 0.
+  int producer() const { return api().producer(internal::session); }
+
+  /// An empty function, or a copy of `original`. A suffix is added if the name is taken.
+  Graph AddFunction(std::string_view name, Graph original = {}) const {
+    return Graph(api().add_function(internal::session, internal::ToC(name), original.raw()));
+  }
+  void RemoveFunction(Graph function) const {
+    api().remove_function(internal::session, function.raw());
+  }
+
+ private:
+  static const grapnel_model_api& api() { return *internal::host->model; }
+  static bool Has(uint32_t flag) { return (api().flags(internal::session) & flag) != 0; }
+};
+
+/// Adds nodes that will stand in for `node`: on its device, and named after it.
+class Builder {
+ public:
+  explicit Builder(Node node) : node_(node) {}
+
+  Node Op(std::string_view op, List<Output> inputs, List<NamedAttr> attrs = {}) const {
+    return node_.graph().Add(Name(op), op, inputs, attrs, node_);
+  }
+  Node Const(Tensor value) const {
+    const Attr type = value ? Attr::Type(value.type()) : Attr();
+    return Op("Const", {}, {{"dtype", type}, {"value", Attr::Of(value)}});
+  }
+  /// An int32 vector.
+  Node Ints(List<int64_t> values) const {
+    return Const(Tensor::Ints(DType::kInt32, {static_cast<int64_t>(values.size())}, values));
+  }
+  /// A copy of `original` that reads `inputs`, without its control inputs and with `attrs` changed.
+  Node Copy(Node original, List<Output> inputs, List<NamedAttr> attrs = {}) const {
+    return node_.graph().Copy(Name(original.op()), original, inputs, attrs);
+  }
+
+ private:
+  std::string Name(std::string_view op) const {
+    return std::string(node_.name()).append("/").append(op);
+  }
+
+  Node node_;
+};
+
+/// Edits that are undone when this goes out of scope, unless they are kept.
+class Trial {
+ public:
+  Trial() { internal::host->edit->begin_trial(internal::session); }
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  ~Trial() { internal::host->edit->end_trial(internal::session, keep_); }
+
+  void Keep() { keep_ = true; }
+
+ private:
+  bool keep_ = false;
+};
+
+inline Graph Node::graph() const { return Graph(static_cast<grapnel_graph>(raw_ >> 32)); }
+
+inline std::vector<Graph> Node::callees() const {
+  return internal::Fetch<Graph, grapnel_graph>(internal::host->model->callees, raw_);
+}
+
+}  // namespace grapnel
+
+#endif  // GRAPNEL_GRAPH_HPP_

@@ -1,0 +1,16 @@
+# Every folder here is one plugin, or a static library that related plugins share. They are built
+# as a stranger's plugin is, and see nothing of the host.
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+function(grapnel_add_bundled_plugin name)
+  grapnel_add_plugin(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR})
+  install(TARGETS ${name} LIBRARY DESTINATION ${GRAPNEL_PLUGIN_DIR})
+endfunction()
+
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
