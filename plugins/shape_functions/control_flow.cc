@@ -1,7 +1,5 @@
-// Calls, branches and loops.
-//
-// A symbol that a body makes stands for a size in one run of that body. Another call or the next
-// iteration gives it another value, so it must not get out: only the symbols that went in do.
+// Calls, branches and loops. The host keeps the symbols that a function makes from getting out of
+// it, and closes the back edges of Switch/Merge loops.
 #include <algorithm>
 
 #include "grapnel/graph.hpp"
@@ -10,49 +8,6 @@
 
 namespace grapnel::shapes {
 namespace {
-
-/// The symbols that some facts hold.
-class Symbols {
- public:
-  explicit Symbols(List<Facts> all) {
-    for (const Facts facts : all) Collect(facts);
-    std::ranges::sort(symbols_);
-  }
-
-  /// `facts` without any other symbol.
-  Facts Confine(Facts facts) const {
-    Shape shape = facts.shape();
-    for (Dim& size : shape.dims()) size = Confine(size);
-    auto values = facts.values();
-    if (values) {
-      for (Dim& value : *values) value = Confine(value);
-    }
-    const Facts plain = WithValues(shape, values);
-    if (!IsContainer(facts)) return plain;
-    return plain.Holding(Confine(facts.element()), Confine(facts.length()), facts.is_unwritten());
-  }
-
- private:
-  static bool IsContainer(Facts facts) {
-    return facts.raw()->element != nullptr || facts.is_unwritten() || !IsUnknown(facts.length());
-  }
-
-  void Collect(Dim dim) {
-    if (dim.is_symbol()) symbols_.push_back(dim.raw());
-  }
-  void Collect(Facts facts) {
-    const Shape shape = facts.shape();
-    for (const Dim size : shape.dims()) Collect(size);
-    for (const Dim value : facts.values().value_or(std::vector<Dim>())) Collect(value);
-    Collect(facts.length());
-    if (IsContainer(facts)) Collect(facts.element());
-  }
-  Dim Confine(Dim dim) const {
-    return dim.known() || std::ranges::binary_search(symbols_, dim.raw()) ? dim : Dim();
-  }
-
-  std::vector<grapnel_dim> symbols_;
-};
 
 std::vector<Facts> InputsFrom(ShapeCall call, size_t first) {
   std::vector<Facts> inputs;
@@ -68,13 +23,23 @@ void SetOutputs(ShapeCall call, List<Facts> results) {
 std::vector<Facts> Results(ShapeCall call, std::string_view function, List<Facts> arguments) {
   std::vector<Facts> results = call.InferFunction(Model().FindFunction(function), arguments);
   if (results.size() != call.output_count()) return {call.output_count(), Shape::Unknown()};
-  const Symbols outer(arguments);
-  for (Facts& result : results) result = outer.Confine(result);
   return results;
 }
 
+/// What holds for a tensor that is either of two, whose symbols are both the caller's.
+///
+/// `Facts::Join` must allow for a back edge, so it lets no new symbol into an unwritten container.
+/// Here every symbol means the same throughout, and the batch of a list that a loop fills is kept.
+Facts Either(Facts a, Facts b) {
+  const Facts joined = a.Join(b);
+  if (a.is_unwritten() == b.is_unwritten()) return joined;
+  const Facts items = (a.is_unwritten() ? b : a).element();
+  const Shape declared = (a.is_unwritten() ? a : b).element().shape();
+  return joined.Holding(items.Join(Refine(declared, items.shape())), joined.length());
+}
+
 std::vector<Facts> JoinEach(std::vector<Facts> facts, List<Facts> others) {
-  for (size_t i = 0; i < facts.size(); ++i) facts[i] = facts[i].Join(others[i]);
+  for (size_t i = 0; i < facts.size(); ++i) facts[i] = Either(facts[i], others[i]);
   return facts;
 }
 
@@ -137,29 +102,15 @@ void Merge(ShapeCall call) {
   SetOutputs(call, {joined, Shape{}});
 }
 
-/// The loop's Merge keeps only what the value that entered has too, but an unwritten container
-/// takes its elements from the back edge. So those keep only the symbols that entered with the
-/// container.
-void NextIteration(ShapeCall call) {
-  const Facts next = call.input(0);
-  if (next.element().rank() < 0) return call.SetOutput(0, next);
-  std::vector<Facts> entered;
-  for (const Use& use : call.node().uses()) {
-    for (const Output input : use.reader.inputs()) {
-      if (input.node().is("Enter")) entered.push_back(input.facts());
-    }
-  }
-  call.SetOutput(0, Symbols(entered).Confine(next));
-}
-
 constexpr ShapeRule kRules[] = {
     {"PartitionedCall StatefulPartitionedCall", Call},
     {"If StatelessIf", If},
     {"Case StatelessCase", Case},
     {"StatelessWhile While", While},
-    {"Enter Exit LoopCond RefEnter RefExit RefNextIteration RefSwitch Switch _SwitchN", Forward},
+    {"Enter Exit LoopCond NextIteration RefEnter RefExit RefNextIteration RefSwitch Switch "
+     "_SwitchN",
+     Forward},
     {"Merge RefMerge", Merge},
-    {"NextIteration", NextIteration},
     {"DeviceIndex ToBool", Like<kScalar>},
 };
 

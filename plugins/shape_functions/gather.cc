@@ -7,8 +7,7 @@ namespace {
 
 /// The table of a gather, which may be the value of a variable.
 Shape Table(ShapeCall call) {
-  if (!call.op().starts_with("Resource")) return call.input_shape(0);
-  return WithoutSymbols(call.input(0).element().shape());
+  return (call.op().starts_with("Resource") ? call.input(0).element() : call.input(0)).shape();
 }
 
 std::optional<std::vector<Dim>> GatheredValues(Facts table, Facts indices) {

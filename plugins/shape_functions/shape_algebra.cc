@@ -88,10 +88,6 @@ Shape Concatenate(List<Shape> parts) {
   return whole;
 }
 
-Shape WithoutSymbols(const Shape& shape) {
-  return shape.has_rank() ? Shape::FromSizes(shape.sizes()) : shape;
-}
-
 std::optional<size_t> AxisIndex(Dim axis, int rank) {
   if (!axis.known() || axis.value() < -rank || axis.value() >= rank) return std::nullopt;
   return axis.value() < 0 ? axis.value() + rank : axis.value();

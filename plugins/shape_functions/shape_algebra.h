@@ -37,8 +37,6 @@ Shape Before(const Shape& shape, int64_t axis);
 Shape From(const Shape& shape, int64_t axis);
 /// The axes of each part in turn. A negative size becomes unknown.
 Shape Concatenate(List<Shape> parts);
-/// `shape` with only its numbers.
-Shape WithoutSymbols(const Shape& shape);
 
 /// The index that `axis` names among `rank` axes, a negative one counting from the end.
 std::optional<size_t> AxisIndex(Dim axis, int rank);

@@ -1,5 +1,6 @@
 // Variables. What is said of one holds for every value that it ever has, so it holds no symbol and
 // no element's value: two reads may see different tensors.
+#include <algorithm>
 #include <unordered_set>
 
 #include "shape_functions/families.h"
@@ -44,16 +45,33 @@ void RefVariable(ShapeCall call) {
   if (!MayBeReshaped(call.node())) call.SetOutput(0, declared);
 }
 
-void VarHandle(ShapeCall call) {
-  call.SetOutput(0, Facts(Shape{}).Holding(call.attr("shape").shape()));
+/// Whether `shape` has the rank and every number that `declared` has.
+bool Refines(const Shape& shape, const Shape& declared) {
+  return shape.rank() == declared.rank() && Refine(declared, shape).sizes() == shape.sizes();
 }
 
-void ReadVariable(ShapeCall call) {
-  call.SetOutput(0, WithoutSymbols(call.input(0).element().shape()));
+/// Whether an assignment, unchecked, stores an input that need not have the shape `declared`.
+bool StoresOtherInput(Node assignment, const Shape& declared) {
+  if (!assignment.is("AssignVariableOp") || assignment.attr("validate_shape").boolean())
+    return false;
+  Node source = assignment.input(1).node();
+  if (source.is("_Feed")) source = source.input(0).node();
+  return source.is("Placeholder", "PlaceholderV2", "PlaceholderWithDefault") &&
+         !Refines(source.attr("shape").shape(), declared);
 }
+
+/// A value that is computed or restored is trusted to have the declared shape, as TensorFlow does.
+void VarHandle(ShapeCall call) {
+  const Shape declared = call.attr("shape").shape();
+  const auto reshapes = [&](const Use& use) { return StoresOtherInput(use.reader, declared); };
+  if (std::ranges::any_of(call.node().uses(), reshapes)) return Like<kScalar>(call);
+  call.SetOutput(0, Facts(Shape{}).Holding(declared));
+}
+
+void ReadVariable(ShapeCall call) { call.SetOutput(0, call.input(0).element()); }
 
 void VariableShape(ShapeCall call) {
-  call.SetOutput(0, SizesOf(WithoutSymbols(call.input(0).element().shape()), call.output_type()));
+  call.SetOutput(0, SizesOf(call.input(0).element().shape(), call.output_type()));
 }
 
 constexpr ShapeRule kRules[] = {
