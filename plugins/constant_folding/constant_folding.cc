@@ -8,12 +8,11 @@
 // ties each new constant to the effects, branch and loop that the node waited for.
 //
 // A node stays if no evaluator vouches for its value, if the value would bloat the file
-// (regions.h), or if a constant would not behave as the computed tensor does (hazards.h).
+// (regions.h), or if it depends on the thread that computes it (denormals.h).
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 
 #include "constant_folding/gradient_axes.h"
-#include "constant_folding/hazards.h"
 #include "constant_folding/known_values.h"
 #include "constant_folding/regions.h"
 #include "constant_folding/reshape_targets.h"
@@ -25,12 +24,12 @@ namespace {
 class Sweep {
  public:
   Sweep(Graph graph, Context context, Limits limits)
-      : graph_(graph), context_(context), overwritten_(graph), folder_(context, limits) {}
+      : graph_(graph), context_(context), folder_(context, limits) {}
 
   // Returns whether another sweep may find more.
   bool Run() {
     for (const Node node : graph_.Nodes()) {
-      if (node.is_pure() && !overwritten_.Contains(node)) Visit(node);
+      if (node.is_pure()) Visit(node);
     }
     bool folded = false;
     for (const std::vector<Node>& region : SplitIntoRegions(left_)) folded |= folder_.Fold(region);
@@ -90,7 +89,6 @@ class Sweep {
 
   Graph graph_;
   Context context_;
-  Overwritten overwritten_;
   Folder folder_;
   ReshapeTargets targets_;
   // The nodes that depend on constants alone, but could not be folded one by one.

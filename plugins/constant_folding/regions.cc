@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "constant_folding/hazards.h"
+#include "constant_folding/denormals.h"
 
 namespace grapnel::folding {
 namespace {

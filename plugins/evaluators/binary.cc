@@ -40,8 +40,9 @@ bool SquaredDifference(EvalCall call) {
 bool BiasAdd(EvalCall call) {
   const Tensor x = call.input(0);
   const Tensor bias = call.input(1);
-  if (x.rank() < 2 || bias.rank() != 1) return false;
-  Dims dims(call.attr("data_format").string() == "NCHW" ? x.rank() - 1 : 1, 1);
+  const bool channels_first = call.attr("data_format").string() == "NCHW";
+  if (x.rank() < (channels_first ? 3 : 2) || bias.rank() != 1) return false;
+  Dims dims(channels_first ? x.rank() - 1 : 1, 1);
   dims[0] = bias.elements();
   if (x.dims()[x.rank() - dims.size()] != dims[0] || dims.size() > 4) return false;
   return call.SetOutput(0, MapBinary<kNumbers>(x, bias.Reshaped(dims), kPlus));

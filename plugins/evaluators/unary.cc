@@ -56,15 +56,8 @@ bool Rsqrt(EvalCall call) {
 bool Reciprocal(EvalCall call) {
   return Unary<kFloats>(call, [](auto x) { return 1 / x; });
 }
-bool Rint(EvalCall call) {
+bool RoundToEven(EvalCall call) {
   return Unary<kFullFloats>(call, [](auto x) { return std::nearbyint(x); });
-}
-// The kernel adds a half and rounds down, which is exact only for values that are not too large and
-// not just below a half, and which loses the sign of a zero result in some of its paths.
-bool Round(EvalCall call) {
-  return Unary<kFullFloats>(
-      call, [](auto x) { return std::nearbyint(x); },
-      [](auto x, IntegerRange) { return !std::signbit(x) || x < -0.5; });
 }
 
 // What becomes of NaN and -0 depends on whether oneDNN is in use.
@@ -138,8 +131,7 @@ constexpr EvalRule kRules[] = {
     {"Neg", Neg},
     {"Relu", Relu},
     {"Relu6", Relu6},
-    {"Rint", Rint},
-    {"Round", Round},
+    {"Rint Round", RoundToEven},
     {"Rsqrt", Rsqrt},
     {"Sigmoid", Real<Sigmoid>},
     {"Sign", Sign},

@@ -1,17 +1,9 @@
-#include "constant_folding/hazards.h"
+#include "constant_folding/denormals.h"
 
 #include <algorithm>
 
 namespace grapnel::folding {
 namespace {
-
-// Whether an output may share the buffer of an input.
-bool MayAlias(Node node) {
-  return node.is_control_flow() ||
-         node.is("Identity", "IdentityN", "StopGradient", "PreventGradient", "EnsureShape",
-                 "Reshape", "Squeeze", "ExpandDims", "Bitcast", "Cast", "Slice", "StridedSlice",
-                 "Split", "SplitV", "Unpack", "Transpose", "While", "StatelessWhile");
-}
 
 // Whether the op leaves the bits of each element as they are.
 bool OnlyCopies(Node node) {
@@ -43,20 +35,6 @@ bool HasDenormal(Tensor tensor) {
 }
 
 }  // namespace
-
-Overwritten::Overwritten(Graph graph) {
-  std::vector<Node> pending;
-  for (const Node writer :
-       graph.NodesWithOp("InplaceAdd", "InplaceSub", "InplaceUpdate", "_ParallelConcatUpdate")) {
-    pending.push_back(writer.input(0).node());
-  }
-  while (!pending.empty()) {
-    const Node node = pending.back();
-    pending.pop_back();
-    if (!nodes_.insert(node).second || !MayAlias(node)) continue;
-    for (const Output input : node.inputs()) pending.push_back(input.node());
-  }
-}
 
 bool MeetsDenormals(Node node, List<Tensor> inputs, List<Tensor> outputs) {
   const auto has_denormal = [](Tensor tensor) { return HasDenormal(tensor); };
