@@ -173,6 +173,22 @@ class Model {
     api().remove_function(internal::session, function.raw());
   }
 
+  /// The nodes of one GRAPNEL_ENTRY_*.
+  std::vector<Node> EntryPoints(int32_t entry) const {
+    return internal::Fetch<Node, grapnel_node>(api().entry_points, entry);
+  }
+  /// Drops GRAPNEL_PART_*, so that what only they name is no longer kept.
+  void Detach(uint32_t parts) const { api().detach(internal::session, parts); }
+  bool has_checkpoint() const { return Has(GRAPNEL_MODEL_HAS_CHECKPOINT); }
+  /// The bytes of a tensor of the checkpoint, without reading it, or -1 if it cannot be read.
+  int64_t CheckpointSize(std::string_view key) const {
+    return api().checkpoint_size(internal::session, internal::ToC(key));
+  }
+  /// None if that fails, and then the pass does too.
+  Tensor ReadCheckpoint(std::string_view key) const {
+    return Tensor(api().checkpoint_tensor(internal::session, internal::ToC(key)));
+  }
+
  private:
   static const grapnel_model_api& api() { return *internal::host->model; }
   static bool Has(uint32_t flag) { return (api().flags(internal::session) & flag) != 0; }

@@ -46,11 +46,13 @@ typedef struct grapnel_step {
 
 /* One allocation, alive from the start of `first_step` to the finish of `last_step`. */
 typedef struct grapnel_buffer {
-  grapnel_output output; /* The tensor that it was allocated for. */
+  grapnel_output output; /* Views of it share it. Port -1 is a node's scratch memory. */
   int64_t bytes;
   uint32_t device;
   uint32_t first_step;
   uint32_t last_step;
+  /* Whether the output of `last_step` takes it over in place, so that only that one counts there. */
+  int32_t is_taken_over;
 } grapnel_buffer;
 
 typedef struct grapnel_device_use {

@@ -12,7 +12,9 @@ enum {
   /* A serialized tf.data.Dataset: its one result is iterated by whoever loads it. */
   GRAPNEL_MODEL_DATASET = 1 << 1,
   /* A MetaGraph or SavedModel: its signatures, saver and objects are other ways in. */
-  GRAPNEL_MODEL_META_GRAPH = 1 << 2
+  GRAPNEL_MODEL_META_GRAPH = 1 << 2,
+  /* The values of its variables can be read. */
+  GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 3
 };
 
 enum {
@@ -25,6 +27,23 @@ enum {
   GRAPNEL_FUNCTION_PURE = 1 << 3,
   /* The library gives a gradient function for it. */
   GRAPNEL_FUNCTION_HAS_GRADIENT = 1 << 4
+};
+
+/* The nodes of the main graph that a user of the model runs. */
+enum {
+  GRAPNEL_ENTRY_SERVED = 1,      /* Fetches, and the outputs of signatures. */
+  GRAPNEL_ENTRY_INITIALIZER = 2, /* What a loader runs once, after the variables are restored. */
+  GRAPNEL_ENTRY_RESTORE = 3      /* The saver's restore op. */
+};
+
+/* The parts of a MetaGraph that serving can do without. */
+enum {
+  /* The object graph and the gradient functions. Only the signatures can then be loaded. */
+  GRAPNEL_PART_OBJECTS = 1 << 0,
+  /* Collections, but for those of initializers and assets. */
+  GRAPNEL_PART_COLLECTIONS = 1 << 1,
+  /* The saver and the checkpoint. */
+  GRAPNEL_PART_SAVER = 1 << 2
 };
 
 typedef struct grapnel_model_api {
@@ -54,6 +73,15 @@ typedef struct grapnel_model_api {
                             const grapnel_attr*);
   /* Whether a call waits for this node of a function's body, though no result needs it. */
   void (*set_control_output)(grapnel_session*, grapnel_node, int32_t is_control_output);
+
+  size_t (*entry_points)(grapnel_session*, int32_t entry, grapnel_node* out, size_t capacity);
+  /* Drops GRAPNEL_PART_* from the model, so that what only they name is no longer kept. With both
+   * the objects and the collections gone, the model is no longer trainable. */
+  void (*detach)(grapnel_session*, uint32_t parts);
+  /* The bytes of a tensor in the checkpoint, which is not read for this, or -1 if it is not plain
+   * numbers in one piece. A missing key or a bad file fails the callback, here and below. */
+  int64_t (*checkpoint_size)(grapnel_session*, grapnel_string key);
+  const grapnel_tensor* (*checkpoint_tensor)(grapnel_session*, grapnel_string key);
 } grapnel_model_api;
 
 #endif /* GRAPNEL_C_MODEL_H_ */
