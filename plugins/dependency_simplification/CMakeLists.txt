@@ -1,0 +1,1 @@
+grapnel_add_bundled_plugin(dependency_simplification dependency_simplification.cc control_edges.cc)

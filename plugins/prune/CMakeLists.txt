@@ -1,0 +1,1 @@
+grapnel_add_bundled_plugin(prune prune.cc)

@@ -1,0 +1,1 @@
+grapnel_add_bundled_plugin(strip_debug strip_debug.cc)

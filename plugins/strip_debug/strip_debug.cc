@@ -1,0 +1,44 @@
+// Removes the ops that check or print, and what was computed for them alone.
+//
+//   CheckNumerics(x), Print(x, data...)  ->  x
+//   Assert(condition, data...), PrintV2(text)  ->  nothing
+//
+// Values do not change, and what waited for such an op goes on waiting for the effects and branches
+// behind it. But bad input is no longer caught, so no bundled pipeline runs this. A node that is
+// pinned or protected stays.
+
+#include <grapnel/plugin.hpp>
+
+namespace grapnel {
+namespace {
+
+bool Bypass(Node node) {
+  if (node.graph().Replace(node, node.input(0))) return true;
+  // The readers of a variable's snapshot cannot be handed the variable itself.
+  if (!IsRef(node.input(0).type())) return false;
+  node.Mutate("Identity", {node.input(0)});
+  return true;
+}
+
+struct StripDebug {
+  static constexpr auto kName = "strip_debug";
+  static constexpr auto kSummary = "Removes Assert, CheckNumerics and Print ops.";
+  static constexpr auto kGivesUp = "Failed checks raise no error, and nothing is printed.";
+
+  void Run(Graph graph, Context context) const {
+    for (const Node node :
+         graph.NodesWithOp("Assert", "PrintV2", "CheckNumerics", "CheckNumericsV2", "Print")) {
+      const bool prints = node.is("Print", "PrintV2");
+      if (node.is_pinned() || node.is_protected()) {
+        context.Decline(node, "it is pinned or protected");
+      } else if (node.output_count() == 0 ? graph.ReplaceOutputs(node, {}) : Bypass(node)) {
+        context.Count(prints ? "prints removed" : "checks removed");
+      }
+    }
+  }
+};
+
+}  // namespace
+}  // namespace grapnel
+
+GRAPNEL_PLUGIN("strip_debug", "1.0", grapnel::StripDebug)
