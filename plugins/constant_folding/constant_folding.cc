@@ -20,6 +20,10 @@
 namespace grapnel::folding {
 namespace {
 
+bool ReadsOnlyShapes(Node node) {
+  return node.is("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike");
+}
+
 // One walk over a graph, inputs first, so that a fold can enable those after it.
 class Sweep {
  public:
@@ -58,8 +62,15 @@ class Sweep {
     if (node.input_count() == 0) return;
     const Inputs inputs = Classify(node);
     const bool is_free = !node.is_pinned() && !node.is_protected();
+    // This is what `Replace` leaves of a node with several outputs that must stay.
+    if (node.is("IdentityN") && (node.is_kept() || node.is_guarded())) return;
     if (!is_free || (node.use_count() == 0 && !node.is_kept())) return;
-    if (inputs == Inputs::kConstant ? folder_.Fold({&node, 1}) : Infer(node)) return;
+    if (inputs == Inputs::kConstant) {
+      if (folder_.Fold({&node, 1})) return;
+    } else if (inputs == Inputs::kVarying || ReadsOnlyShapes(node)) {
+      // Inference is not asked for the value of what an evaluator declined, since that may fail.
+      if (Infer(node)) return;
+    }
     if (inputs != Inputs::kVarying) {
       left_.push_back(node);
       is_left_[node] = true;
@@ -70,7 +81,7 @@ class Sweep {
   bool Infer(Node node) {
     const std::string_view op = node.op();
     if (op == "Reshape" && targets_.Simplify(node, context_)) return true;
-    if (op == "Mul" || op == "Prod") targets_.NoteProduct(node);
+    if (op == "Mul" || op == "Prod" || op == "Pack") targets_.NoteProduct(node);
     if (op == "ZerosLike" || op == "OnesLike") return FoldFromShape(node);
     if (op == "BroadcastGradientArgs") return FoldGradientAxes(node, context_);
     return HasIntegerOutputs(node) &&

@@ -50,7 +50,8 @@ bool FoldKnownValues(Node node, Context context) {
       unknown.push_back(port);
     }
   }
-  if (!found) return false;
+  // If the readers of a part had to go on waiting for the node, nothing would be gained.
+  if (!found || (!unknown.empty() && (node.is_guarded() || node.is_kept()))) return false;
   // A copy supplies the other outputs, as for `batch, height, width = Unpack(Shape(x))`.
   const Node rest = unknown.empty() ? Node() : Builder(node).Copy(node, node.inputs());
   for (const size_t port : unknown) outputs[port] = rest.output(port);

@@ -33,6 +33,11 @@ std::optional<ReshapeTargets::Product> ReshapeTargets::ProductOf(List<Dim> facto
   return product;
 }
 
+std::optional<ReshapeTargets::Product> ReshapeTargets::ProductIn(Output scalar) const {
+  const auto found = products_.find(scalar.node());
+  return found != products_.end() ? found->second : ProductOf({scalar.facts().scalar()});
+}
+
 void ReshapeTargets::Define(Dim symbol, const Product& product) {
   if (symbol.is_symbol() && !std::ranges::binary_search(product.symbols, symbol.raw())) {
     definitions_.emplace(symbol.raw(), product);
@@ -55,12 +60,26 @@ void ReshapeTargets::Learn(Node node) {
     if (!elements || !divisor || elements->factor % divisor->factor != 0) return;
     elements->factor /= divisor->factor;
     Define(node.output().shape()[open], *elements);
-  } else if (node.is("Mul", "Prod") && node.output().facts().scalar().is_symbol()) {
-    const Facts x = node.input(0).facts();
-    const auto factors =
-        node.is("Mul") ? std::vector{x.scalar(), node.input(1).facts().scalar()} : x.values();
-    const std::optional<Product> product = factors ? ProductOf(*factors) : std::nullopt;
-    if (product) Define(node.output().facts().scalar(), *product);
+  } else if (node.is("Pack")) {
+    const auto values = node.output().facts().values();
+    if (!values || node.output().facts().rank() != 1 || values->size() != node.input_count())
+      return;
+    for (size_t slot = 0; slot < values->size(); ++slot) {
+      if (const auto product = ProductIn(node.input(slot))) Define((*values)[slot], *product);
+    }
+  } else if (node.is("Mul", "Prod") && node.output().shape().elements() == 1) {
+    std::optional<Product> product;
+    if (node.is("Prod")) {
+      if (const auto factors = node.input(0).facts().values()) product = ProductOf(*factors);
+    } else if (const auto x = ProductIn(node.input(0)), y = ProductIn(node.input(1)); x && y) {
+      std::vector<Dim> factors = {x->factor, y->factor};
+      for (const grapnel_dim symbol : x->symbols) factors.push_back(Dim::FromRaw(symbol));
+      for (const grapnel_dim symbol : y->symbols) factors.push_back(Dim::FromRaw(symbol));
+      product = ProductOf(factors);
+    }
+    if (!product) return;
+    products_.emplace(node, *product);
+    Define(node.output().facts().scalar(), *product);
   }
 }
 

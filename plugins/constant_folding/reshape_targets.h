@@ -18,7 +18,7 @@ namespace grapnel::folding {
 /// Is shown the nodes of one graph, inputs first.
 class ReshapeTargets {
  public:
-  /// For a Mul or a Prod.
+  /// For a Mul or a Prod, or a Pack that may take one.
   void NoteProduct(Node node);
   /// Returns whether `reshape` was replaced.
   bool Simplify(Node reshape, Context context);
@@ -33,6 +33,7 @@ class ReshapeTargets {
   };
 
   std::optional<Product> ProductOf(List<Dim> factors) const;
+  std::optional<Product> ProductIn(Output scalar) const;
   void Define(Dim symbol, const Product& product);
   void Learn(Node node);
   std::optional<std::vector<int64_t>> ConstantTarget(Node reshape) const;
@@ -40,6 +41,8 @@ class ReshapeTargets {
   // Most graphs have no open target, so nodes are not looked at until one turns up.
   std::vector<Node> unlearned_;
   std::map<grapnel_dim, Product> definitions_;
+  // Inference gives a product of open sizes a symbol only once it is packed into a vector.
+  std::map<Node, Product> products_;
 };
 
 }  // namespace grapnel::folding

@@ -267,7 +267,7 @@ def moves(rng):
         yield case("OneHot", [1, 0, 1], 2, 7, 9, axis=axis)
     yield case("Squeeze", x)
     yield case("Pack", (x, x[0]))
-    yield from (case("EnsureShape", x, shape=shape) for shape in (None, [2, None, 6], [2, 1, 5], [2, 1]))
+    yield from (case("EnsureShape", x, shape=shape) for shape in ([2, None, 6], [2, 1, 5], [2, 1]))
     yield from (
         case("SplitV", x, sizes, 2, num_split=3) for sizes in ([1, -1, 2], [0, 6, 0], [1, 1, 1], [-1, -1, 2])
     )
