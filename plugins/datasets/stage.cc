@@ -1,0 +1,137 @@
+#include "datasets/stage.h"
+
+#include <algorithm>
+
+#include "datasets/wire.h"
+#include "grapnel/context.hpp"
+
+namespace grapnel::datasets {
+namespace {
+
+Node SeedGenerator(Node shuffle) {
+  const Output last = shuffle.input(shuffle.input_count() - 1);
+  return last.type() == DType::kResource ? last.node() : Node();
+}
+
+// A handle that names no generator makes the shuffle build one, from its own seeds and attribute.
+bool BuildsSeedGenerator(Node shuffle) {
+  const Node generator = SeedGenerator(shuffle);
+  return !generator || generator.is("Const", "DummySeedGenerator");
+}
+
+std::string_view NameInMetadata(Node stage) {
+  const auto fields = ParseFields(stage.own_attr("metadata").string());
+  return fields && !fields->empty() && fields->front().number == 1 ? fields->front().bytes : "?";
+}
+
+}  // namespace
+
+bool Predates(Release release) {
+  const int producer = Model().producer();
+  return producer > 0 && producer < static_cast<int>(release);
+}
+
+bool IsMap(Node node) {
+  return node.is("MapDataset", "ParallelMapDataset", "ParallelMapDatasetV2");
+}
+
+bool IsBatch(Node node) { return node.is("BatchDataset", "BatchDatasetV2"); }
+
+bool IsShuffle(Node node) {
+  return node.is("ShuffleDataset", "ShuffleDatasetV2", "ShuffleDatasetV3");
+}
+
+std::optional<int64_t> IntInput(Node stage, size_t slot) {
+  const Tensor value = stage.input(slot).constant();
+  return value && value.rank() == 0 ? value.single_int() : std::nullopt;
+}
+
+Output Int64Const(Node stage, int64_t value) { return Builder(stage).Const(Tensor::Scalar(value)); }
+
+std::vector<Shape> ElementShapes(Node stage) {
+  if (stage.is("TFRecordDataset", "TFRecordDatasetV2", "TextLineDataset",
+               "FixedLengthRecordDataset", "FixedLengthRecordDatasetV2")) {
+    return {Shape()};
+  }
+  if (stage.op().find("Dataset") == std::string_view::npos || stage.is_opaque()) return {};
+  // The attribute of an op such as ReduceDataset describes its outputs, which may be datasets.
+  if (stage.is("ReduceDataset", "DatasetToSingleElement")) return {};
+  return stage.attr("output_shapes").shapes();
+}
+
+bool AllKnown(const std::vector<Shape>& shapes) {
+  return !shapes.empty() && std::ranges::all_of(shapes, &Shape::known);
+}
+
+Callback::Callback(Node stage) {
+  const size_t count = stage.attr("Targuments").types().size();
+  for (size_t slot = 1; slot <= count; ++slot) captured.push_back(stage.input(slot));
+  shapes = ElementShapes(stage.input(0).node());
+
+  const Attr name = stage.attr(stage.is("FilterDataset") ? "predicate" : "f");
+  const Graph named = Model().FindFunction(name.function());
+  const std::vector<Node> arguments = named ? named.arguments() : std::vector<Node>();
+  if (shapes.empty() && arguments.size() > count) {
+    shapes.resize(arguments.size() - count, Shape::Unknown());
+  }
+  for (const Output value : captured) {
+    const Tensor constant = value.constant();
+    shapes.push_back(constant ? Shape::FromSizes(constant.dims()) : value.shape());
+  }
+  if (!named || named.is_opaque() || arguments.size() != shapes.size()) return;
+
+  const auto type_of = [](Node end) { return end.attr("T").type(); };
+  const std::vector<DType> gives =
+      stage.is("FilterDataset") ? std::vector{DType::kBool} : stage.attr("output_types").types();
+  const std::vector<DType> given = stage.input(0).node().attr("output_types").types();
+  const std::span<const Node> takes(arguments);
+  if (std::ranges::equal(named.results(), gives, {}, type_of) &&
+      std::ranges::equal(takes.last(count), captured, {}, type_of, &Output::type) &&
+      (given.empty() || std::ranges::equal(takes.first(component_count()), given, {}, type_of))) {
+    function = named;
+  }
+}
+
+Output ParallelCalls(Node map) {
+  return map.is("MapDataset") ? Output() : map.input(map.input_count() - 1);
+}
+
+bool Reshuffles(Node shuffle) {
+  const Attr each_pass = shuffle.attr("reshuffle_each_iteration");
+  return !each_pass || each_pass.boolean() || !BuildsSeedGenerator(shuffle);
+}
+
+bool IsSeeded(Node shuffle) {
+  if (shuffle.is("ShuffleDatasetV2") || !BuildsSeedGenerator(shuffle)) return true;
+  return IntInput(shuffle, 2) != 0 || IntInput(shuffle, 3) != 0;
+}
+
+bool SharesSeedGenerator(Node shuffle) {
+  if (BuildsSeedGenerator(shuffle)) return false;
+  const Node generator = SeedGenerator(shuffle);
+  if (!generator.is("AnonymousSeedGenerator", "AnonymousRandomSeedGenerator")) return true;
+  // Beside the shuffle, there is at most the op that deletes it.
+  if (generator.output().is_kept() || generator.output().use_count() > 2) return true;
+  return std::ranges::any_of(generator.output().uses(), [&](const Use& use) {
+    return use.reader != shuffle &&
+           !use.reader.is("DeleteSeedGenerator", "DeleteRandomSeedGenerator");
+  });
+}
+
+Attr FusedMetadata(List<Node> stages) {
+  if (std::ranges::none_of(stages, [](Node stage) { return !!stage.own_attr("metadata"); })) {
+    return {};
+  }
+  std::string name = "fused(";
+  for (const Node stage : stages) name.append(NameInMetadata(stage)).push_back(',');
+  name.back() = ')';
+  return Attr::String(WithFirstField(name));
+}
+
+void Bypass(Node stage) {
+  if (!stage.graph().Replace(stage, stage.input(0))) {
+    Context().Fail(std::string("could not bypass ").append(stage.name()));
+  }
+}
+
+}  // namespace grapnel::datasets

@@ -1,0 +1,67 @@
+// Stages: the nodes of a tf.data pipeline, each of which makes a dataset out of its input 0.
+#ifndef GRAPNEL_PLUGINS_DATASETS_STAGE_H_
+#define GRAPNEL_PLUGINS_DATASETS_STAGE_H_
+
+#include <optional>
+#include <vector>
+
+#include "grapnel/graph.hpp"
+
+namespace grapnel::datasets {
+
+/// As a degree of parallelism or a buffer size, leaves the choice to the runtime.
+inline constexpr int64_t kAutotune = -1;
+
+/// The GraphDef versions of some releases of TensorFlow.
+enum class Release { k1_15 = 134, k2_3 = 440 };
+
+/// Whether the model says that it comes from before `release`, whose ops it must then not be given.
+bool Predates(Release release);
+
+bool IsMap(Node node);
+bool IsBatch(Node node);
+bool IsShuffle(Node node);
+
+/// Input `slot`, if it is a constant integer or bool scalar.
+std::optional<int64_t> IntInput(Node stage, size_t slot);
+/// A constant for the use of `stage`.
+Output Int64Const(Node stage, int64_t value);
+
+/// The shape of each component of the elements of `stage`. Empty if it does not say.
+std::vector<Shape> ElementShapes(Node stage);
+/// Whether there are any, and all are fully known.
+bool AllKnown(const std::vector<Shape>& shapes);
+
+/// The function that a map or a filter calls on each element.
+struct Callback {
+  explicit Callback(Node stage);
+
+  /// None if the library lacks it, it is generic, or it does not fit the stage.
+  Graph function;
+  /// Its arguments after the components of the element.
+  std::vector<Output> captured;
+  /// Of all its arguments.
+  std::vector<Shape> shapes;
+
+  size_t component_count() const { return shapes.size() - captured.size(); }
+};
+
+/// The input that says how many calls a map makes at once. None for a sequential map.
+Output ParallelCalls(Node map);
+
+/// Whether a shuffle takes a new order for each pass over it.
+bool Reshuffles(Node shuffle);
+/// Whether the order of a shuffle is, or may be, the same in every run of the program.
+bool IsSeeded(Node shuffle);
+/// Whether anything else may draw from the seed generator of a shuffle.
+bool SharesSeedGenerator(Node shuffle);
+
+/// The `metadata` of one stage that stands for `stages`. None if none of them has any.
+Attr FusedMetadata(List<Node> stages);
+
+/// Makes the readers of `stage` read its input. `Survey::MayBypass` says whether that can be done.
+void Bypass(Node stage);
+
+}  // namespace grapnel::datasets
+
+#endif  // GRAPNEL_PLUGINS_DATASETS_STAGE_H_

@@ -1,0 +1,101 @@
+// What lies upstream and downstream of each stage, and which rewrites that rules out.
+//
+// A rewrite that is right for two stages on their own can be wrong in their pipeline: an earlier
+// stage has effects, a later one skips errors or starts over, or the options say no.
+#ifndef GRAPNEL_PLUGINS_DATASETS_SURVEY_H_
+#define GRAPNEL_PLUGINS_DATASETS_SURVEY_H_
+
+#include <map>
+#include <set>
+
+#include "datasets/options.h"
+#include "datasets/stage.h"
+#include "grapnel/context.hpp"
+
+namespace grapnel::datasets {
+
+/// What may be so of a dataset. One of unknown origin has them all, but for `kAssertsNext`.
+enum Origin : uint8_t {
+  kHasEffects = 1 << 0,
+  kMayFail = 1 << 1,
+  /// Each pass has the elements in another order.
+  kReorders = 1 << 2,
+  /// Each pass has other elements.
+  kVaries = 1 << 3,
+  /// The order is reproducible, and depends on how many passes have been begun.
+  kCountsPasses = 1 << 4,
+  kEndless = 1 << 5,
+  /// It may look for its next element forever.
+  kMayStall = 1 << 6,
+  /// A stage checks which stages follow it.
+  kAssertsNext = 1 << 7,
+};
+
+/// What may be done with a dataset.
+enum Fate : uint8_t {
+  kRestarted = 1 << 0,
+  kCutShort = 1 << 1,
+  kErrorsIgnored = 1 << 2,
+  /// It is handed to or returned from a function, where anything may be done with it.
+  kEscapes = 1 << 3,
+  /// An op that is not known to just iterate it may depend on its very stages.
+  kInspected = 1 << 4,
+  /// By the options in force.
+  kRewriteForbidden = 1 << 5,
+  kAnyOrderAllowed = 1 << 6,
+};
+
+/// A pass's view of the pipelines in a model, as they were when it began. Whichever question is
+/// answered with a no leaves a remark.
+class Survey {
+ public:
+  /// Looks at the graphs that hold any of `ops`.
+  Survey(Model model, Context context, Rewrite rewrite, List<std::string_view> ops);
+
+  /// The nodes with those ops, each after its inputs.
+  const NodeRange& stages() const { return stages_; }
+
+  /// Whether any of these flags holds for the output of `stage`.
+  bool Comes(Node stage, unsigned origins) const { return (Find(stage).origin & origins) != 0; }
+  bool Goes(Node stage, unsigned fates) const { return (Find(stage).fate & fates) != 0; }
+
+  bool MayRewrite(Node stage) const;
+  bool MayBypass(Node stage) const;
+  /// Whether `stage` may take over the work of the stage that it reads.
+  bool MayAbsorbInput(Node stage) const;
+  /// Whether the elements of `stage` may be made before they are asked for.
+  bool MayReadAhead(Node stage) const;
+  /// Whether the function of a map or a filter may be made part of another.
+  bool MayJoinFunction(Node stage, const Callback& callback);
+
+  /// Whether a map may give its elements in another order than it takes them.
+  bool IsUnordered(Node map) const;
+
+ private:
+  struct Flow {
+    unsigned origin = 0;
+    unsigned fate = 0;
+    DatasetOptions options;
+  };
+
+  const Flow& Find(Node stage) const;
+  void FindOrigin(Node stage);
+  void FindFate(Node stage);
+  unsigned FateThrough(const Use& use, Node stage) const;
+  bool HasEffects(Graph function, int depth = 0);
+  bool HasEffects(Node node, int depth);
+
+  Context context_;
+  Rewrite rewrite_;
+  NodeRange stages_{{}};
+  std::map<Node, Flow> flows_;
+  std::map<Graph, bool> effects_;
+  /// The functions that make the dataset of a OneShotIterator.
+  std::set<Graph> factories_;
+  /// The options of a dataset that escapes could be any in the model.
+  unsigned fate_by_any_options_ = 0;
+};
+
+}  // namespace grapnel::datasets
+
+#endif  // GRAPNEL_PLUGINS_DATASETS_SURVEY_H_

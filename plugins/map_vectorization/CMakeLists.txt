@@ -1,0 +1,2 @@
+grapnel_add_bundled_plugin(map_vectorization map_vectorization.cc)
+target_link_libraries(map_vectorization PRIVATE datasets)
