@@ -28,7 +28,7 @@ bool MayFuse(Node shuffle, Node repeat, const Survey& survey, Context context) {
   if (Predates(Release::k2_3) && !(shuffle.is("ShuffleDataset") && Reshuffles(shuffle))) {
     return context.Decline(shuffle, "the TensorFlow that wrote it has no such fused op");
   }
-  if (!survey.MayAbsorbInput(repeat) || !survey.MayReadAhead(shuffle)) return false;
+  if (!survey.MayAbsorbInput(repeat) || !survey.MayReadAhead(repeat)) return false;
   if (survey.Comes(shuffle, kCountsPasses) && survey.Goes(repeat, kRestarted)) {
     return context.Decline(repeat, "it may be iterated again, and would then be in another order");
   }
