@@ -21,5 +21,19 @@ endif()
 set(GRAPNEL_PLUGIN_DIR lib/grapnel/plugins)
 set(GRAPNEL_DATA_DIR share/grapnel)
 
+# Puts the files under `folder` that match `pattern` into the build tree, and installs them.
+function(grapnel_add_data folder destination pattern)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/${pattern})
+  foreach(file IN LISTS files)
+    configure_file(${folder}/${file} ${PROJECT_BINARY_DIR}/${destination}/${file} COPYONLY)
+    cmake_path(GET file PARENT_PATH parent)
+    install(FILES ${folder}/${file} DESTINATION ${destination}/${parent})
+  endforeach()
+endfunction()
+
+grapnel_add_data(${PROJECT_SOURCE_DIR}/configs ${GRAPNEL_DATA_DIR} *.json)
+grapnel_add_data(${PROJECT_SOURCE_DIR}/examples ${GRAPNEL_DATA_DIR}/examples *.pbtxt)
+
 add_subdirectory(plugin_api)
+add_subdirectory(host)
 add_subdirectory(plugins)

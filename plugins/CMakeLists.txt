@@ -6,6 +6,7 @@ function(grapnel_add_bundled_plugin name)
   grapnel_add_plugin(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR})
+  set_property(GLOBAL APPEND_STRING PROPERTY GRAPNEL_BUNDLED "${name}.so\n")
   install(TARGETS ${name} LIBRARY DESTINATION ${GRAPNEL_PLUGIN_DIR})
 endfunction()
 
@@ -14,3 +15,8 @@ foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+# The host runs only the plugins on this list in its own process.
+get_property(bundled GLOBAL PROPERTY GRAPNEL_BUNDLED)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR}/bundled.txt CONTENT "${bundled}")
+install(FILES ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR}/bundled.txt DESTINATION ${GRAPNEL_PLUGIN_DIR})

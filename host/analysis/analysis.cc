@@ -1,0 +1,110 @@
+#include "host/analysis/analysis.h"
+
+#include <algorithm>
+
+namespace grapnel::host {
+namespace {
+
+// Functions that call each other with ever new shapes could otherwise take exponential time.
+constexpr size_t kMaxInstantiatedNodes = 2'000'000;
+
+}  // namespace
+
+Analysis::Analysis(Model& model, const Registry& registry, InvokeHandler invoke,
+                   std::vector<const Handler*> cost_handlers, Machine machine)
+    : structure_(model),
+      handlers_(*this, registry, invoke, std::move(cost_handlers)),
+      machine_(std::move(machine)) {}
+
+uint32_t Analysis::FunctionsRevision() const {
+  uint32_t latest = 0;
+  for (GraphId id = kMainGraph + 1; id < model().capacity(); ++id) {
+    latest = std::max(latest, model()[id].revision());
+  }
+  return latest;
+}
+
+void Analysis::Refresh() {
+  structure_.Refresh();
+  if (std::exchange(refreshed_at_, model().revision()) == model().revision()) return;
+  callers_.clear();
+  const bool functions_changed =
+      std::exchange(functions_revision_, FunctionsRevision()) != FunctionsRevision();
+  for (auto& [id, view] : views_) {
+    view.is_current = false;
+    if (functions_changed) view.inference->ForgetCalls();
+  }
+  if (!functions_changed) return;
+  instances_.clear();
+  instantiated_nodes_ = 0;
+}
+
+void Analysis::Forget() {
+  const auto is_gone = [&](GraphId id) { return id >= model().capacity(); };
+  std::erase_if(views_, [&](const auto& entry) { return is_gone(entry.first); });
+  std::erase_if(instances_, [&](const auto& entry) { return is_gone(entry.first.first); });
+  callers_.clear();
+}
+
+Inference& Analysis::ShapesOf(const Graph& graph) {
+  View& view = views_[graph.id()];
+  if (view.is_current) return *view.inference;
+  // Set first, so that a function that calls itself finds a view that knows of no calls.
+  view.is_current = true;
+  std::unique_ptr<Inference> inference =
+      std::exchange(view.inference, std::make_unique<Inference>(*this, graph, FactsList()));
+  FactsList arguments = JoinedArguments(graph);
+  if (!inference || inference->arguments() != arguments) {
+    inference = std::make_unique<Inference>(*this, graph, std::move(arguments));
+  }
+  inference->Update();
+  view.inference = std::move(inference);
+  return *view.inference;
+}
+
+FactsList Analysis::JoinedArguments(const Graph& function) {
+  if (!function.is_function() || function.data().is_pinned || depth_ >= kMaxCallDepth) return {};
+  if (callers_.empty()) {
+    callers_.resize(model().capacity());
+    for (const Graph* graph : model().Graphs()) {
+      for (NodeId id = 0; id < graph->capacity(); ++id) {
+        if (!(*graph)[id].alive) continue;
+        ForEachCallee((*graph)[id], [&](Symbol name) {
+          if (const Graph* callee = model().FindFunction(name))
+            callers_[callee->id()].push_back({graph->id(), id});
+        });
+      }
+    }
+  }
+  if (function.id() >= callers_.size()) return {};
+  std::optional<FactsList> joined;
+  for (const auto [graph, node] : callers_[function.id()]) {
+    ++depth_;
+    const FactsList* passed = ShapesOf(model()[graph]).ArgumentsPassed(node, function.id());
+    --depth_;
+    if (passed == nullptr || (joined && joined->size() != passed->size())) return {};
+    if (!joined) joined = *passed;
+    for (size_t i = 0; i < passed->size(); ++i)
+      (*joined)[i] = facts_.Join((*joined)[i], (*passed)[i]);
+  }
+  return joined.value_or(FactsList());
+}
+
+Inference* Analysis::Instantiate(const Graph& function, FactsList arguments) {
+  if (function.data().is_opaque) return nullptr;
+  Instance& instance = instances_[{function.id(), arguments}];
+  if (instance.is_open) return nullptr;
+  if (instance.inference && instance.revision == function.revision())
+    return instance.inference.get();
+  if (depth_ >= kMaxCallDepth || instantiated_nodes_ > kMaxInstantiatedNodes) return nullptr;
+  instantiated_nodes_ += function.capacity() + 1;
+  instance = {std::make_unique<Inference>(*this, function, std::move(arguments)),
+              function.revision(), true};
+  ++depth_;
+  instance.inference->Update();
+  --depth_;
+  instance.is_open = false;
+  return instance.inference.get();
+}
+
+}  // namespace grapnel::host

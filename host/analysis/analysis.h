@@ -1,0 +1,71 @@
+// All that is derived from a model, worked out when it is first asked for and kept until an edit.
+#ifndef GRAPNEL_HOST_ANALYSIS_ANALYSIS_H_
+#define GRAPNEL_HOST_ANALYSIS_ANALYSIS_H_
+
+#include "host/analysis/device.h"
+#include "host/analysis/inference.h"
+#include "host/graph/structure.h"
+
+namespace grapnel::host {
+
+// Calls that nest deeper than this are not followed: their shapes and costs are unknown.
+inline constexpr int kMaxCallDepth = 48;
+
+class Analysis {
+ public:
+  Analysis(Model& model, const Registry& registry, InvokeHandler invoke,
+           std::vector<const Handler*> cost_handlers, Machine machine);
+
+  Model& model() const { return structure_.model(); }
+  Structure& structure() { return structure_; }
+  FactsPool& facts() { return facts_; }
+  Handlers& handlers() { return handlers_; }
+  const Machine& machine() const { return machine_; }
+
+  // Between passes: takes in the edits made since the last call.
+  void Refresh();
+  // After an undo, which may have taken away nodes and functions that the caches know.
+  void Forget();
+
+  // The facts that hold for `graph` however the model runs it. A function's arguments are what all
+  // its callers pass, or unknown if it has a caller that inference does not see.
+  Inference& ShapesOf(const Graph& graph);
+
+  // The facts of a function for one list of arguments. Null past the limits on depth and work.
+  Inference* Instantiate(const Graph& function, FactsList arguments);
+
+ private:
+  struct View {
+    std::unique_ptr<Inference> inference;
+    bool is_current = false;
+  };
+  struct Instance {
+    std::unique_ptr<Inference> inference;
+    uint32_t revision = 0;
+    bool is_open = false;
+  };
+  struct Caller {
+    GraphId graph;
+    NodeId node;
+  };
+
+  FactsList JoinedArguments(const Graph& function);
+  uint32_t FunctionsRevision() const;
+
+  Structure structure_;
+  FactsPool facts_;
+  Handlers handlers_;
+  Machine machine_;
+  uint32_t refreshed_at_ = 0;
+  uint32_t functions_revision_ = 0;
+  std::map<GraphId, View> views_;
+  std::map<std::pair<GraphId, FactsList>, Instance> instances_;
+  // By callee. Empty until it is needed.
+  std::vector<std::vector<Caller>> callers_;
+  size_t instantiated_nodes_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_ANALYSIS_ANALYSIS_H_

@@ -1,0 +1,126 @@
+#include "host/analysis/device.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace grapnel::host {
+namespace {
+
+// Stands in a file for a resource that costs nothing.
+constexpr double kMaxRate = 1e30;
+
+absl::Status ReadRate(const Json& json, const char* key, double& seconds) {
+  double rate = 0;
+  RETURN_IF_ERROR(ReadNumber(json, key, 1, kMaxRate, rate));
+  if (rate > 0) seconds = 1 / rate;
+  return absl::OkStatus();
+}
+
+absl::Status ReadRates(const Json& json, Rates& rates) {
+  RETURN_IF_ERROR(ReadRate(json, "operations_per_second", rates.seconds_per_operation));
+  RETURN_IF_ERROR(ReadRate(json, "bytes_per_second", rates.seconds_per_byte));
+  return ReadNumber(json, "seconds_per_node", 0, 1e6, rates.seconds_per_node);
+}
+
+Json RatesToJson(const Rates& rates) {
+  const auto rate = [](double seconds) {
+    return seconds * kMaxRate > 1 ? std::max(1 / seconds, 1.0) : kMaxRate;
+  };
+  return {{"operations_per_second", rate(rates.seconds_per_operation)},
+          {"bytes_per_second", rate(rates.seconds_per_byte)},
+          {"seconds_per_node", rates.seconds_per_node}};
+}
+
+}  // namespace
+
+absl::StatusOr<Device> Device::Read(const Path& path) {
+  ASSIGN_OR_RETURN(const Json json, ReadJsonFile(path));
+  ASSIGN_OR_RETURN(Device device, At(path.string(), FromJson(json)));
+  device.name = path.stem();
+  return device;
+}
+
+absl::StatusOr<Device> Device::FromJson(const Json& json) {
+  RETURN_IF_ERROR(CheckVersion(json));
+  RETURN_IF_ERROR(CheckKeys(json, {"$schema", "version", "description", "source", "kind", "timing",
+                                   "operations_per_second", "bytes_per_second", "seconds_per_node",
+                                   "memory_bytes", "link_bytes_per_second", "families"}));
+  for (const char* key : {"operations_per_second", "bytes_per_second"}) {
+    if (!json.contains(key)) return UsageError("the key \"", key, "\" is missing");
+  }
+  Device device;
+  int kind = 0;
+  int timing = 0;
+  RETURN_IF_ERROR(ReadString(json, "description", device.description));
+  RETURN_IF_ERROR(ReadString(json, "source", device.source));
+  RETURN_IF_ERROR(ReadChoice(json, "kind", {"cpu", "gpu"}, kind));
+  RETURN_IF_ERROR(ReadChoice(json, "timing", {"sum", "overlap"}, timing));
+  RETURN_IF_ERROR(ReadRates(json, device.rates));
+  RETURN_IF_ERROR(ReadSize(json, "memory_bytes", device.memory_bytes));
+  RETURN_IF_ERROR(
+      ReadNumber(json, "link_bytes_per_second", 1, kMaxRate, device.link_bytes_per_second));
+  device.is_accelerator = kind == 1;
+  device.overlaps = timing == 1;
+  const Json families = json.value("families", Json::object());
+  if (!families.is_object()) return UsageError("families: expected an object");
+  for (const auto& item : families.items()) {
+    const std::string place = "families." + item.key();
+    RETURN_IF_ERROR(At(place, CheckKeys(item.value(), {"operations_per_second", "bytes_per_second",
+                                                       "seconds_per_node"})));
+    RETURN_IF_ERROR(At(place, ReadRates(item.value(), device.families[item.key()] = device.rates)));
+  }
+  return device;
+}
+
+Json Device::ToJson() const {
+  Json json = {{"version", kConfigVersion},
+               {"description", description},
+               {"source", source},
+               {"kind", is_accelerator ? "gpu" : "cpu"},
+               {"timing", overlaps ? "overlap" : "sum"}};
+  json.update(RatesToJson(rates));
+  if (memory_bytes > 0) json["memory_bytes"] = memory_bytes;
+  if (is_accelerator) json["link_bytes_per_second"] = link_bytes_per_second;
+  for (const auto& [family, own] : families) json["families"][family] = RatesToJson(own);
+  return json;
+}
+
+double Device::Seconds(std::string_view family, double operations, double bytes) const {
+  const auto found = families.find(family);
+  const Rates& own = found != families.end() ? found->second : rates;
+  const double compute = operations * own.seconds_per_operation;
+  const double memory = bytes * own.seconds_per_byte;
+  return own.seconds_per_node + (overlaps ? std::max(compute, memory) : compute + memory);
+}
+
+absl::StatusOr<Machine> Machine::Read(std::string_view chosen, const std::vector<Path>& folders) {
+  Machine machine;
+  for (const std::string_view name : {std::string_view("gpu"), std::string_view("cpu"), chosen}) {
+    if (name.empty()) continue;
+    ASSIGN_OR_RETURN(const Path path, FindConfig("device", name, folders));
+    ASSIGN_OR_RETURN(Device device, Device::Read(path));
+    machine.prefers_accelerator = device.is_accelerator;
+    (machine.prefers_accelerator ? machine.accelerator : machine.host) = std::move(device);
+  }
+  return machine;
+}
+
+Placement::Placement(std::string_view device, const Machine& machine) {
+  std::string type = machine.prefers_accelerator ? "GPU" : "CPU";
+  std::string number = "0";
+  for (absl::string_view part : absl::StrSplit(ToAbsl(device), '/', absl::SkipEmpty())) {
+    const bool is_spelt_out = absl::ConsumePrefix(&part, "device:");
+    const std::pair<std::string, std::string> halves =
+        absl::StrSplit(absl::AsciiStrToUpper(part), ':');
+    if (!is_spelt_out && halves.first != "CPU" && halves.first != "GPU") continue;
+    if (halves.first != "*") type = halves.first;
+    if (!halves.second.empty() && halves.second != "*") number = halves.second;
+  }
+  name = Concat(type, ":", number);
+  is_accelerator = !type.ends_with("CPU");
+}
+
+}  // namespace grapnel::host

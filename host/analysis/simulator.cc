@@ -1,0 +1,200 @@
+#include "host/analysis/simulator.h"
+
+#include <algorithm>
+
+#include "host/analysis/memory.h"
+#include "host/analysis/schedule.h"
+
+namespace grapnel::host {
+namespace {
+
+constexpr uint32_t kOverLink = GRAPNEL_COST_TO_HOST | GRAPNEL_COST_FROM_HOST;
+
+// Keeps a handler's figure finite, and notes when it does not fit 64 bits.
+double Sane(double figure, uint32_t& flags) {
+  if (figure >= 0 && figure < 0x1p63) return figure;
+  flags |= GRAPNEL_COST_INACCURATE;
+  return figure > 0 ? std::min(figure, 1e100) : 0;
+}
+
+}  // namespace
+
+const Placement& Simulator::PlacementOf(Symbol device) {
+  return placements_.try_emplace(device, device, analysis_.machine()).first->second;
+}
+
+NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
+  const Node& node = shapes.graph()[id];
+  if (node.role() == Role::kArg || node.role() == Role::kFeed)
+    return {.flags = GRAPNEL_COST_PERSISTENT};
+  if (node.role() == Role::kRetval) return {};
+  grapnel_work work = {.size = sizeof(work), .iterations = -1};
+  OpCall call = {GRAPNEL_COST_HANDLER, node.op, node.typing, &node.attrs, &shapes, id};
+  call.work = &work;
+  for (const Edge& edge : node.inputs()) call.input_facts.push_back(shapes.Of(edge));
+  for (int32_t port = 0; std::cmp_less(port, node.output_count()); ++port)
+    call.output_facts.push_back(shapes.Of({id, port}));
+
+  NodeCost cost;
+  if (const Graph* callee =
+          node.calls_functions ? analysis_.model().FindFunction(node.op) : nullptr) {
+    call.charges.push_back({callee->id(), call.input_facts, 1});
+  } else if (node.input_count != node.typing->inputs.size() ||
+             !(cost.handler = analysis_.handlers().Ask(call))) {
+    work = {.flags = GRAPNEL_COST_INACCURATE, .iterations = -1};
+  }
+  cost.family = Symbol(FromC(work.family));
+  cost.flags = work.flags;
+  cost.operations = Sane(work.operations, cost.flags);
+  cost.bytes_read = Sane(work.bytes_read, cost.flags);
+  cost.bytes_written = Sane(work.bytes_written, cost.flags);
+  cost.scratch_bytes = Sane(work.scratch_bytes, cost.flags);
+  cost.iterations = work.iterations >= 0 ? Sane(work.iterations, cost.flags) : -1;
+  if (cost.operations + cost.bytes() > 0 &&
+      !(std::ranges::all_of(call.input_facts, &Facts::has_whole_shape) &&
+        std::ranges::all_of(call.output_facts, &Facts::has_whole_shape))) {
+    cost.flags |= GRAPNEL_COST_INACCURATE;
+  }
+  const Machine& machine = analysis_.machine();
+  const Device& device =
+      PlacementOf(node.device).is_accelerator ? machine.accelerator : machine.host;
+  cost.seconds = (cost.flags & kOverLink) != 0
+                     ? cost.bytes_read / machine.accelerator.link_bytes_per_second
+                     : device.Seconds(cost.family, cost.operations, cost.bytes());
+  for (const FunctionCharge& charge : call.charges) Charge(charge, cost);
+  if (!call.charges.empty()) {
+    // The function's peak holds its results, which are this node's outputs.
+    for (size_t port = 0; port < node.output_count(); ++port) {
+      cost.scratch_bytes = std::max(
+          0.0, cost.scratch_bytes - BytesOf(*call.output_facts[port], node.typing->outputs[port]));
+    }
+  }
+  return cost;
+}
+
+void Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
+  Inference* body = analysis_.Instantiate(analysis_.model()[charge.function], charge.arguments);
+  if (body == nullptr || depth_ >= kMaxCallDepth) {
+    cost.flags |= GRAPNEL_COST_INACCURATE;
+    return;
+  }
+  // The first entry is what a function that calls itself finds.
+  if (function_costs_.try_emplace(body, NodeCost{.flags = GRAPNEL_COST_INACCURATE}).second) {
+    ++depth_;
+    const Timeline run = Run(*body);
+    --depth_;
+    NodeCost& total =
+        function_costs_[body] = {.flags = run.is_inaccurate ? GRAPNEL_COST_INACCURATE : 0U};
+    for (const Step& step : run.steps) {
+      total.bytes_read += step.runs * step.cost.bytes_read;
+      total.bytes_written += step.runs * step.cost.bytes_written;
+    }
+    total.operations = run.operations;
+    total.seconds = run.seconds;
+    total.scratch_bytes = static_cast<double>(run.peak_bytes());
+  }
+  const NodeCost& once = function_costs_[body];
+  const double times = Sane(charge.times, cost.flags);
+  cost.flags |= once.flags;
+  cost.operations = Sane(cost.operations + times * once.operations, cost.flags);
+  cost.bytes_read = Sane(cost.bytes_read + times * once.bytes_read, cost.flags);
+  cost.bytes_written = Sane(cost.bytes_written + times * once.bytes_written, cost.flags);
+  cost.seconds = Sane(cost.seconds + times * once.seconds, cost.flags);
+  if (times > 0) cost.scratch_bytes = std::max(cost.scratch_bytes, once.scratch_bytes);
+}
+
+Timeline Simulator::Run(const Graph& graph) {
+  Inference& shapes = analysis_.ShapesOf(graph);
+  shapes.Update();
+  return Run(shapes);
+}
+
+Timeline Simulator::Run(Inference& shapes) {
+  const Graph& graph = shapes.graph();
+  const Machine& machine = analysis_.machine();
+  Timeline timeline;
+  timeline.devices.push_back({"CPU:0", &machine.host});
+  absl::flat_hash_map<std::string, uint32_t> device_numbers = {{"CPU:0", 0}};
+  const std::vector<NodeId> order = Schedule(analysis_.structure(), graph);
+  std::vector<uint32_t> step_of(graph.capacity(), kNoStep);
+  for (uint32_t step = 0; step < order.size(); ++step) step_of[order[step]] = step;
+  // In the order of the nodes in memory, which is kinder to the cache than that of the run.
+  timeline.steps.resize(order.size());
+  for (NodeId id = 0; id < graph.capacity(); ++id) {
+    if (step_of[id] == kNoStep) continue;
+    const Placement& place = PlacementOf(graph[id].device);
+    const auto [entry, is_new] = device_numbers.try_emplace(place.name, timeline.devices.size());
+    if (is_new)
+      timeline.devices.push_back(
+          {place.name, place.is_accelerator ? &machine.accelerator : &machine.host});
+    timeline.steps[step_of[id]] = {id, entry->second, CostOf(shapes, id)};
+  }
+  CountRuns(graph, timeline);
+  AssignTimes(shapes, step_of, timeline);
+  TraceMemory(shapes, step_of, timeline);
+  return timeline;
+}
+
+void Simulator::CountRuns(const Graph& graph, Timeline& timeline) {
+  if (graph.WithOp(Symbol("Enter")).empty()) return;
+  Structure& structure = analysis_.structure();
+  absl::flat_hash_map<FrameId, double> trips;
+  for (const Step& step : timeline.steps) {
+    if (step.cost.iterations >= 0)
+      trips[structure.FrameOf(graph, step.node)] = step.cost.iterations;
+  }
+  for (Step& step : timeline.steps) {
+    FrameId frame = structure.FrameOf(graph, step.node);
+    if (graph[step.node].role() == Role::kEnter) frame = structure.ParentOf(frame);
+    for (; frame != kRootFrame; frame = structure.ParentOf(frame)) {
+      const auto found = trips.find(frame);
+      if (found == trips.end()) step.cost.flags |= GRAPNEL_COST_INACCURATE;
+      if (found != trips.end()) step.runs = Sane(step.runs * found->second, step.cost.flags);
+    }
+  }
+}
+
+void Simulator::AssignTimes(Inference& shapes, const std::vector<uint32_t>& step_of,
+                            Timeline& timeline) {
+  const Graph& graph = shapes.graph();
+  const double link_rate = analysis_.machine().accelerator.link_bytes_per_second;
+  // Each device computes one node at a time, and meanwhile can copy to the host and from it.
+  std::vector<std::array<double, 3>> free_at(timeline.devices.size());
+  struct Chain {
+    double seconds = 0;
+    uint32_t previous = kNoStep;
+  };
+  std::vector<Chain> chains(timeline.steps.size());
+  for (uint32_t now = 0; now < timeline.steps.size(); ++now) {
+    Step& step = timeline.steps[now];
+    const uint32_t flags = step.cost.flags;
+    double& lane = free_at[step.device][(flags & GRAPNEL_COST_TO_HOST) != 0     ? 1
+                                        : (flags & GRAPNEL_COST_FROM_HOST) != 0 ? 2
+                                                                                : 0];
+    step.start = lane;
+    for (const Edge& edge : EdgesAwaited(graph[step.node])) {
+      const uint32_t before = step_of[edge.node];
+      if (before >= now) continue;
+      const bool crosses =
+          timeline.steps[before].device != step.device && edge.port != kControlPort;
+      const double transfer =
+          crosses ? BytesOf(*shapes.Peek(edge), graph.TypeOf(edge)) / link_rate : 0;
+      step.start = std::max(step.start, timeline.steps[before].finish + transfer);
+      if (chains[before].seconds + transfer >= chains[now].seconds)
+        chains[now] = {chains[before].seconds + transfer, before};
+    }
+    lane = step.finish = step.start + step.seconds();
+    chains[now].seconds += step.seconds();
+    timeline.seconds = std::max(timeline.seconds, step.finish);
+    timeline.operations += step.operations();
+    timeline.bytes += step.bytes();
+    timeline.is_inaccurate |= step.cost.is_inaccurate();
+  }
+  timeline.is_inaccurate |= std::max(timeline.operations, timeline.bytes) >= 0x1p63;
+  if (chains.empty()) return;
+  uint32_t at = std::ranges::max_element(chains, {}, &Chain::seconds) - chains.begin();
+  for (; at != kNoStep; at = chains[at].previous) timeline.critical_path.push_back(at);
+  std::ranges::reverse(timeline.critical_path);
+}
+
+}  // namespace grapnel::host

@@ -1,0 +1,106 @@
+// Predicting a run: what each node costs, when it runs, and what memory is held meanwhile.
+#ifndef GRAPNEL_HOST_ANALYSIS_SIMULATOR_H_
+#define GRAPNEL_HOST_ANALYSIS_SIMULATOR_H_
+
+#include "host/analysis/analysis.h"
+
+namespace grapnel::host {
+
+// Of one run of a node, with the functions that it calls.
+struct NodeCost {
+  const Handler* handler = nullptr;
+  Symbol family;
+  uint32_t flags = 0;
+  double operations = 0;
+  double bytes_read = 0;
+  double bytes_written = 0;
+  double scratch_bytes = 0;
+  double iterations = -1;
+  double seconds = 0;
+
+  double bytes() const { return bytes_read + bytes_written; }
+  bool is_inaccurate() const { return (flags & GRAPNEL_COST_INACCURATE) != 0; }
+};
+
+struct Step {
+  NodeId node = kNoNode;
+  uint32_t device = 0;
+  NodeCost cost;
+  // More than one inside a loop.
+  double runs = 1;
+  double start = 0;
+  double finish = 0;
+
+  // Of all its runs.
+  double seconds() const { return runs * cost.seconds; }
+  double operations() const { return runs * cost.operations; }
+  double bytes() const { return runs * cost.bytes(); }
+};
+
+// As grapnel_buffer.
+struct Buffer {
+  Output tensor;
+  int64_t bytes = 0;
+  uint32_t device = 0;
+  uint32_t first_step = 0;
+  uint32_t last_step = 0;
+  bool is_taken_over = false;
+
+  bool IsLiveAt(uint32_t step) const {
+    return first_step <= step && step + is_taken_over <= last_step;
+  }
+};
+
+struct DeviceUse {
+  std::string name;
+  const Device* device = nullptr;
+  int64_t peak_bytes = 0;
+  uint32_t peak_step = 0;
+  int64_t persistent_bytes = 0;
+};
+
+struct Timeline {
+  // What is held on `device` during each step.
+  std::vector<int64_t> MemoryCurve(uint32_t device) const;
+  // The device with the highest peak.
+  uint32_t FullestDevice() const;
+  int64_t peak_bytes() const { return devices[FullestDevice()].peak_bytes; }
+
+  std::vector<Step> steps;
+  std::vector<Buffer> buffers;
+  // Never empty.
+  std::vector<DeviceUse> devices;
+  // The chain of dependent steps that takes longest: no number of cores makes a run shorter.
+  std::vector<uint32_t> critical_path;
+  double seconds = 0;
+  double operations = 0;
+  double bytes = 0;
+  bool is_inaccurate = false;
+};
+
+// Short-lived: it remembers the cost of functions, which an edit would change.
+class Simulator {
+ public:
+  explicit Simulator(Analysis& analysis) : analysis_(analysis) {}
+
+  NodeCost CostOf(Inference& shapes, NodeId id);
+  // Runs what the graph's results need, or in the main graph what is served.
+  Timeline Run(Inference& shapes);
+  // The same, with the shapes brought up to date.
+  Timeline Run(const Graph& graph);
+
+ private:
+  const Placement& PlacementOf(Symbol device);
+  void Charge(const FunctionCharge& charge, NodeCost& cost);
+  void CountRuns(const Graph& graph, Timeline& timeline);
+  void AssignTimes(Inference& shapes, const std::vector<uint32_t>& step_of, Timeline& timeline);
+
+  Analysis& analysis_;
+  absl::flat_hash_map<Symbol, Placement> placements_;
+  absl::flat_hash_map<const Inference*, NodeCost> function_costs_;
+  int depth_ = 0;
+};
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_ANALYSIS_SIMULATOR_H_

@@ -1,0 +1,225 @@
+#include "host/cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "host/registry/registry.h"
+#include "host/values/spelling.h"
+
+namespace grapnel::host {
+namespace {
+
+// A flag that may be repeated, and takes one word each time, so that it never swallows an operand.
+CLI::Option* AddList(CLI::App& app, const char* flag, std::vector<std::string>& list,
+                     const char* type, const char* help) {
+  return app.add_option(flag, list, help)->type_name(type)->allow_extra_args(false);
+}
+
+CLI::Option* AddNames(CLI::App& app, const char* flag, std::vector<std::string>& list,
+                      const char* help) {
+  return AddList(app, flag, list, "NAME,...", help)->delimiter(',');
+}
+
+void AddPluginFlags(CLI::App& app, Arguments& a) {
+  AddList(app, "--plugins", a.plugins, "DIR", "Also load the plugins in this folder");
+  app.add_flag("--in-process", a.in_process,
+               "Never run a plugin in a child process, for a debugger");
+}
+
+void AddModelFlags(CLI::App& app, Arguments& a) {
+  Ends& ends = a.load.ends;
+  AddNames(app, "--fetch", ends.fetches, "Results to keep, as name or name:1");
+  AddNames(app, "--feed", ends.feeds, "Tensors that will be fed");
+  AddNames(app, "--keep", ends.keeps, "Other nodes to keep as they are");
+  AddList(app, "--shape", ends.shapes, "NAME=1,224,224,3", "Fix the shape of an input");
+  AddList(app, "--constant", ends.constants, "NAME=VALUE", "Fix the value of an input");
+  AddNames(app, "--signature", a.load.signatures, "Keep only these signatures");
+  AddNames(app, "--tags", a.load.tags, "Keep only the MetaGraph with these tags");
+  app.add_option("--device", a.device, "The device that costs are for")->type_name("NAME|FILE");
+  app.add_option("--pipeline", a.pipeline, "default, cpu, serving, memory, data, or your own")
+      ->type_name("NAME|FILE");
+  AddPluginFlags(app, a);
+}
+
+void AddRunFlags(CLI::App& app, Arguments& a) {
+  AddModelFlags(app, a);
+  AddNames(app, "--passes", a.passes, "Run these passes once each")->excludes("--pipeline");
+  AddList(app, "--set", a.settings, "PASS.OPTION=VALUE", "Set an option of a pass");
+  app.add_option("--memory-limit", a.memory_limit, "For the memory passes, such as 2GiB")
+      ->type_name("SIZE");
+  app.add_option("--checkpoint", a.load.checkpoint, "The variables of a .meta file, to freeze it")
+      ->type_name("PREFIX");
+}
+
+CLI::App& AddCommand(CLI::App& parent, Arguments& a, const char* name, Command command,
+                     const char* summary, const char* examples) {
+  CLI::App& app = *parent.add_subcommand(name, summary);
+  app.footer(Concat("Examples:\n", examples))->callback([&a, command] { a.command = command; });
+  return app;
+}
+
+void AddInput(CLI::App& app, Arguments& a) {
+  app.add_option("IN", a.input, "A GraphDef, a MetaGraphDef, a SavedModel or a serialized dataset")
+      ->required()
+      ->type_name("");
+}
+
+void AddOutput(CLI::App& app, Arguments& a, const char* help) {
+  app.add_option("-o,--output", a.output, help)->required()->type_name("OUT");
+}
+
+void AddOptimize(CLI::App& root, Arguments& a) {
+  CLI::App& app = AddCommand(
+      root, a, "optimize", Optimize, "Run a pipeline of passes over a model",
+      "  grapnel optimize model.pb -o small.pb --fetch logits\n"
+      "  grapnel optimize saved_model -o served --pipeline serving --report report.html\n"
+      "  grapnel optimize saved_model -o frozen.pb\n"
+      "  grapnel optimize train.pb -o fits.pb --pipeline memory --memory-limit 2GiB");
+  AddInput(app, a);
+  AddOutput(app, a, "Of IN's kind; .pbtxt asks for text, and .pb freezes a SavedModel");
+  AddRunFlags(app, a);
+  AddList(app, "--report", a.reports, "FILE", "Write a report, as .json or .html");
+  app.add_flag("-q,--quiet", a.quiet, "Print only warnings and errors");
+  AddNames(app, "--explain", a.explained, "Print what the passes said about these nodes");
+  AddList(app, "--dump-after", a.dump_after, "PASS|all", "Write the graph after each run of a pass")
+      ->delimiter(',');
+  app.add_option("--dump-dir", a.dump_folder, "Where dumps go; OUT.dumps unless given")
+      ->type_name("DIR");
+  app.add_option("--bisect", a.bisect, "Run only the first N passes, and list them all")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber.description(""));
+  app.add_option("--reproducer", a.reproducer,
+                 "Where a failed step is saved; a temporary folder unless given")
+      ->type_name("DIR");
+}
+
+void AddAnalyses(CLI::App& root, Arguments& a) {
+  CLI::App& cost =
+      AddCommand(root, a, "cost", Cost, "Predict time, operations and peak memory",
+                 "  grapnel cost model.pb --shape x=8,224,224,3 --device nvidia-t4\n"
+                 "  grapnel cost saved_model --signature serving_default --trace run.json");
+  AddInput(cost, a);
+  AddModelFlags(cost, a);
+  cost.add_flag("--json", a.json, "Print every node, as JSON");
+  cost.add_option("--trace", a.trace, "Write the simulated run for Perfetto")->type_name("FILE");
+  cost.add_option("--top", a.top, "Rows in each table")
+      ->type_name("N")
+      ->check(CLI::PositiveNumber.description(""));
+
+  CLI::App& calibrate =
+      AddCommand(root, a, "calibrate", Calibrate, "Fit a device file to recorded profiles",
+                 "  grapnel calibrate --run a.pb a.profile --run b.pb b.profile -o ours.json");
+  calibrate.add_option("--run", a.operands, "A graph, and the RunMetadata of one run of it")
+      ->required()
+      ->type_size(2)
+      ->type_name("GRAPH PROFILE")
+      ->allow_extra_args(false);
+  AddOutput(calibrate, a, "The device file to write");
+  AddModelFlags(calibrate, a);
+
+  CLI::App& inspect =
+      AddCommand(root, a, "inspect", Inspect, "Show inputs, outputs, signatures, ops and weights",
+                 "  grapnel inspect saved_model\n  grapnel inspect model.pb --listing");
+  AddInput(inspect, a);
+  AddModelFlags(inspect, a);
+  inspect.add_flag("--json", a.json, "Print it as JSON");
+  inspect.add_flag("--listing", a.listing, "Print every node, one to a line")->excludes("--json");
+
+  CLI::App& convert = AddCommand(root, a, "convert", Convert, "Turn binary into text and back",
+                                 "  grapnel convert model.pb -o model.pbtxt\n  grapnel convert "
+                                 "saved_model -o copy/saved_model.pbtxt");
+  AddInput(convert, a);
+  AddOutput(convert, a, "Text if it ends in .pbtxt");
+  AddPluginFlags(convert, a);
+
+  CLI::App& diff =
+      AddCommand(root, a, "diff", Diff, "List the nodes that differ between two models",
+                 "  grapnel diff model.pb small.pb");
+  diff.add_option("MODELS", a.operands, "Before and after")->required()->expected(2)->type_name("");
+  AddNames(diff, "--tags", a.load.tags, "Compare the MetaGraphs with these tags");
+  AddPluginFlags(diff, a);
+}
+
+void AddPluginCommands(CLI::App& root, Arguments& a) {
+  CLI::App& plugins = AddCommand(root, a, "plugins", Plugins,
+                                 "List every pass and handler, its options and its file",
+                                 "  grapnel plugins --plugins ./our-passes");
+  AddPluginFlags(plugins, a);
+  plugins.add_flag("--json", a.json, "Print it as JSON");
+
+  CLI::App& plugin = *root.add_subcommand("plugin", "Start, check and test a plugin of your own")
+                          ->require_subcommand(1);
+  CLI::App& scaffold =
+      AddCommand(plugin, a, "new", PluginNew, "Write a project that builds and tests itself",
+                 "  grapnel plugin new acme");
+  scaffold.add_option("NAME", a.input, "The plugin's name, and the folder to make")
+      ->required()
+      ->type_name("");
+
+  CLI::App& check = AddCommand(plugin, a, "check", PluginCheck,
+                               "Check a plugin's ABI, its descriptors and its passes",
+                               "  grapnel plugin check build/acme.so model.pb");
+  check.add_option("FILE", a.input, "The library")->required()->type_name("");
+  check
+      .add_option("GRAPH", a.operands, "Models to try its passes on; a small example unless given")
+      ->type_name("");
+  AddPluginFlags(check, a);
+
+  CLI::App& test = AddCommand(plugin, a, "test", PluginTest, "Run test cases that are text graphs",
+                              "  grapnel plugin test cases --plugins build");
+  test.add_option("CASES", a.operands, "Folders or files")->required()->type_name("");
+  test.add_flag("--update", a.update, "Write the .expected files");
+  AddPluginFlags(test, a);
+}
+
+// For the first word that nothing took: the nearest command or flag.
+std::string Hint(const CLI::App& app) {
+  if (!app.get_subcommands().empty()) return Hint(*app.get_subcommands().front());
+  std::vector<std::string> known;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) known.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) known.push_back(option->get_name());
+  const std::vector<std::string> unused = app.remaining();
+  const std::string hint =
+      unused.empty() ? "" : DidYouMean(unused.front(), {known.begin(), known.end()});
+  return hint.empty() ? "; see --help" : hint;
+}
+
+}  // namespace
+
+absl::StatusOr<Arguments> ParseCommandLine(int count, const char* const* words) {
+  Arguments arguments;
+  CLI::App root("Optimizes TensorFlow graphs and predicts their cost, without TensorFlow.",
+                "grapnel");
+  root.set_version_flag("--version", Concat("grapnel " GRAPNEL_VERSION " (plugin ABI ",
+                                            AbiName(GRAPNEL_ABI_CURRENT), ")"));
+  root.get_formatter()->column_width(32);
+  root.require_subcommand(1);
+  AddOptimize(root, arguments);
+  AddAnalyses(root, arguments);
+  AddPluginCommands(root, arguments);
+  root.footer(
+      "Examples:\n  grapnel inspect model.pb\n  grapnel optimize model.pb -o small.pb --fetch "
+      "logits\n  grapnel cost small.pb");
+  try {
+    root.parse(count, words);
+  } catch (const CLI::Success& request) {
+    root.exit(request);
+    return Arguments();
+  } catch (const CLI::ParseError& error) {
+    return UsageError(error.what(), Hint(root));
+  }
+  return arguments;
+}
+
+absl::StatusOr<Arguments> ParseCaseFlags(const std::string& flags) {
+  Arguments arguments;
+  CLI::App app;
+  AddRunFlags(app, arguments);
+  try {
+    app.parse(flags);
+  } catch (const CLI::ParseError& error) {
+    return UsageError("flags: ", error.what());
+  }
+  return arguments;
+}
+
+}  // namespace grapnel::host

@@ -1,0 +1,195 @@
+#include "host/cli/html_report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "host/analysis/simulator.h"
+#include "host/pipeline/report.h"
+#include "host/values/units.h"
+
+namespace grapnel::host {
+namespace {
+
+constexpr size_t kStretches = 400;
+constexpr size_t kCostliestShown = 15;
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; --ink: #1c2430; --dim: #66717f; --line: #dde2e8; --card: #f4f6f9; --new: #1668c7; }
+@media (prefers-color-scheme: dark) { :root { --ink: #e4e9f0; --dim: #97a2b0; --line: #343c47; --card: #1e242c; --new: #62a8f5; } }
+body { font: 15px/1.45 system-ui, sans-serif; color: var(--ink); max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
+h1 { font-size: 1.5rem; margin-bottom: 0; overflow-wrap: anywhere; } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem; }
+p, th, small { color: var(--dim); } th { font-weight: 500; }
+.cards { display: flex; flex-wrap: wrap; gap: .75rem; } .cards div { flex: 1 1 11rem; background: var(--card); border-radius: 8px; padding: .75rem 1rem; }
+.cards b { display: block; font-size: 1.5rem; }
+table { border-collapse: collapse; width: 100%; } td, th { text-align: left; padding: .3rem .6rem; border-bottom: 1px solid var(--line); vertical-align: top; }
+td, li { overflow-wrap: break-word; } .long { overflow-wrap: anywhere; } .n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+.bar { display: inline-block; height: .6rem; border-radius: 2px; background: var(--new); }
+.warning { border-left: 3px solid #d9822b; padding-left: .75rem; color: var(--ink); }
+svg { width: 100%; height: 14rem; background: var(--card); border-radius: 8px; } polygon.before { fill: var(--dim); opacity: .35; } polygon.after { fill: var(--new); opacity: .6; }
+summary { cursor: pointer; }
+</style>
+)";
+
+// Everything that comes from a file or a plugin goes through here.
+std::string Escaped(std::string_view text) {
+  return absl::StrReplaceAll(ToAbsl(text),
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
+}
+
+std::string Text(std::string_view text) { return Concat("<td>", Escaped(text)); }
+std::string Number(std::string_view text) { return Concat("<td class=n>", Escaped(text)); }
+std::string Change(int64_t change) {
+  return Number(change == 0 ? "" : absl::StrFormat("%+d", change));
+}
+std::string Bar(double part, double whole) {
+  return absl::StrFormat("<td><span class=bar style=\"width:%.1frem\"></span>",
+                         whole > 0 ? 6 * part / whole : 0);
+}
+
+std::string Cards(const Snapshot& before, const Snapshot& after) {
+  const auto card = [](std::string_view title, const std::string& was, const std::string& is) {
+    return Concat("<div><small>", title, "</small><b>", is, "</b><small>",
+                  was == is ? "unchanged" : "was " + was, "</small></div>");
+  };
+  const auto peak = [](const Snapshot& s) {
+    return SpellBytes(static_cast<double>(s.cost.peak_bytes));
+  };
+  return Concat(
+      "<div class=cards>", card("Nodes", Concat(before.nodes), Concat(after.nodes)),
+      card("Predicted time", SpellSeconds(before.cost.seconds), SpellSeconds(after.cost.seconds)),
+      card("Operations", SpellCount(before.cost.operations), SpellCount(after.cost.operations)),
+      card("Peak memory", peak(before), peak(after)), "</div>\n");
+}
+
+std::string Passes(const std::vector<PassTotal>& totals) {
+  double longest = 0;
+  for (const PassTotal& total : totals) longest = std::max(longest, total.seconds);
+  std::string html =
+      "<h2>Passes</h2><table id=passes><tr><th>Pass<th class=n>Runs<th class=n>Time<th><th "
+      "class=n>Nodes<th>What it did\n";
+  for (const PassTotal& total : totals) {
+    html += Concat("<tr>", Text(total.pass), Number(Concat(total.runs)),
+                   Number(SpellSeconds(total.seconds)), Bar(total.seconds, longest),
+                   Change(total.node_change), Text(total.Summary()), "\n");
+  }
+  return html + "</table>\n";
+}
+
+std::string MemoryChart(const Snapshot& before, const Snapshot& after) {
+  const auto top =
+      static_cast<double>(std::max<int64_t>({before.cost.peak_bytes, after.cost.peak_bytes, 1}));
+  const double longest = std::max({before.cost.seconds, after.cost.seconds, 1e-12});
+  const auto area = [&](std::string_view name, const Snapshot& snapshot) {
+    const double step = 1000 * snapshot.cost.seconds / longest / kStretches;
+    std::string points = "0,200";
+    double x = 0;
+    for (const int64_t bytes : snapshot.memory) {
+      const double y = 200 - 190 * static_cast<double>(bytes) / top;
+      points += absl::StrFormat(" %.1f,%.1f %.1f,%.1f", x, y, x + step, y);
+      x += step;
+    }
+    return Concat("<polygon class=", name, " points=\"", points, absl::StrFormat(" %.1f,200", x),
+                  "\"/>");
+  };
+  return Concat(
+      "<h2>Memory during a run</h2><svg viewBox=\"0 0 1000 200\" preserveAspectRatio=none role=img "
+      "aria-label=\"Memory over time\">",
+      area("before", before), area("after", after),
+      "</svg><p>Before in grey, after in blue. Up to ", SpellBytes(top), " over ",
+      SpellSeconds(longest), ", without constants, variables and feeds.</p>\n");
+}
+
+std::string Ops(const Snapshot& before, const Snapshot& after) {
+  std::map<std::string, std::pair<int64_t, int64_t>> counts;
+  for (const auto& [op, count] : before.ops) counts[op].first = count;
+  for (const auto& [op, count] : after.ops) counts[op].second = count;
+  std::vector<std::pair<std::string, std::pair<int64_t, int64_t>>> rows(counts.begin(),
+                                                                        counts.end());
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) {
+    return std::abs(row.second.first - row.second.second);
+  });
+  std::string html =
+      "<h2>Ops</h2><table id=ops><tr><th>Op<th class=n>Before<th class=n>After<th class=n>Change\n";
+  for (const auto& [op, count] : rows) {
+    html += Concat("<tr>", Text(op), Number(Concat(count.first)), Number(Concat(count.second)),
+                   Change(count.second - count.first), "\n");
+  }
+  return html + "</table>\n";
+}
+
+std::string Costliest(const Snapshot& after) {
+  std::string html =
+      "<h2>Costliest nodes of the result</h2><table id=nodes><tr><th>Node<th>Op<th "
+      "class=n>Operations<th class=n>Time<th>\n";
+  for (const Snapshot::CostlyNode& node : after.costliest) {
+    html += Concat("<tr><td class=long>", Escaped(node.name), Text(node.op),
+                   Number(SpellCount(node.operations)), Number(SpellSeconds(node.seconds)),
+                   Bar(node.seconds, after.costliest[0].seconds), "\n");
+  }
+  return html + "</table>\n";
+}
+
+std::string Remarks(const std::vector<PassTotal>& totals) {
+  std::string html;
+  for (const PassTotal& total : totals) {
+    if (total.remarks.empty()) continue;
+    html += Concat("<details", total.remarks.size() <= 5 ? " open" : "", "><summary>",
+                   Escaped(total.pass), " (", total.remarks.size(), ")</summary><ul>");
+    for (const Remark& remark : total.remarks) html += Concat("<li>", Escaped(SpellRemark(remark)));
+    html += "</ul></details>\n";
+  }
+  return html.empty() ? html : "<h2>Remarks</h2>" + html;
+}
+
+}  // namespace
+
+Snapshot TakeSnapshot(Analysis& analysis) {
+  analysis.Refresh();
+  const Graph& graph = analysis.model().main();
+  Timeline run = Simulator(analysis).Run(graph);
+  // A handler that failed has left its node inaccurate, which the page says. No pass is to blame.
+  analysis.handlers().TakeFailure().IgnoreError();
+  Snapshot snapshot = {analysis.model().NodeCount(),
+                       CountOps(analysis.model()),
+                       {run.seconds, run.operations, run.peak_bytes(), run.is_inaccurate},
+                       std::vector<int64_t>(kStretches)};
+  const std::vector<int64_t> curve = run.MemoryCurve(run.FullestDevice());
+  const auto stretch = [&](double time) {
+    return run.seconds > 0
+               ? std::min(kStretches - 1, static_cast<size_t>(time / run.seconds * kStretches))
+               : 0;
+  };
+  for (size_t step = 0; step < curve.size(); ++step) {
+    for (size_t at = stretch(run.steps[step].start); at <= stretch(run.steps[step].finish); ++at) {
+      snapshot.memory[at] = std::max(snapshot.memory[at], curve[step]);
+    }
+  }
+  std::ranges::stable_sort(run.steps, std::greater(), &Step::seconds);
+  for (const Step& step : std::span(run.steps).first(std::min(kCostliestShown, run.steps.size()))) {
+    const Node& node = graph[step.node];
+    snapshot.costliest.push_back(
+        {std::string(node.name), std::string(node.op.view()), step.seconds(), step.operations()});
+  }
+  return snapshot;
+}
+
+std::string RenderHtml(const ReportPage& page) {
+  const std::vector<PassTotal> totals = TotalsByPass(page.records);
+  std::string html = Concat(
+      kHead, "<title>grapnel: ", Escaped(page.input), "</title>\n<h1>", Escaped(page.input),
+      "</h1><p>Optimized by grapnel " GRAPNEL_VERSION ". Predictions are for the device ",
+      Escaped(page.device),
+      page.after.cost.is_inaccurate ? ", and inaccurate: some shapes or ops are unknown." : ".",
+      "</p>\n");
+  for (const std::string& warning : page.warnings)
+    html += Concat("<p class=warning>", Escaped(warning), "</p>\n");
+  return Concat(html, Cards(page.before, page.after), Passes(totals),
+                MemoryChart(page.before, page.after), Costliest(page.after),
+                Ops(page.before, page.after), Remarks(totals), "</html>\n");
+}
+
+}  // namespace grapnel::host

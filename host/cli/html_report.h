@@ -1,0 +1,41 @@
+// The report as one page that needs no other file and runs no script.
+#ifndef GRAPNEL_HOST_CLI_HTML_REPORT_H_
+#define GRAPNEL_HOST_CLI_HTML_REPORT_H_
+
+#include "host/pipeline/runner.h"
+
+namespace grapnel::host {
+
+// What the page shows of a model at one time.
+struct Snapshot {
+  struct CostlyNode {
+    std::string name;
+    std::string op;
+    double seconds;
+    double operations;
+  };
+
+  size_t nodes = 0;
+  std::map<std::string, int64_t> ops;
+  CostEstimate cost;
+  // The most bytes held in each of some equal stretches of the run.
+  std::vector<int64_t> memory;
+  std::vector<CostlyNode> costliest;
+};
+
+Snapshot TakeSnapshot(Analysis& analysis);
+
+struct ReportPage {
+  std::string input;
+  std::string device;
+  Snapshot before;
+  Snapshot after;
+  std::vector<StepRecord> records;
+  std::vector<std::string> warnings;
+};
+
+std::string RenderHtml(const ReportPage& page);
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_CLI_HTML_REPORT_H_

@@ -1,0 +1,166 @@
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "host/cli/console.h"
+#include "host/cli/debugging.h"
+#include "host/cli/html_report.h"
+#include "host/pipeline/report.h"
+#include "host/values/units.h"
+
+namespace grapnel::host {
+namespace {
+
+bool IsHtml(const Path& report) { return report.extension() == ".html"; }
+
+absl::Status CheckReports(const Arguments& arguments) {
+  for (const Path report : arguments.reports) {
+    if (!IsHtml(report) && report.extension() != ".json")
+      return UsageError("--report ", report.string(), ": the name must end in .json or .html");
+  }
+  return absl::OkStatus();
+}
+
+size_t CountNodes(const OpenModel& open) {
+  size_t count = 0;
+  for (const LoadedModel& graph : open.graphs) count += graph.model->NodeCount();
+  return count;
+}
+
+void PrintTable(std::span<const StepRecord> records) {
+  Table table("lrrrl");
+  table.Row("pass", "runs", "time", "nodes", "what it did");
+  for (const PassTotal& total : TotalsByPass(records)) {
+    table.Row(total.pass, total.runs, SpellSeconds(total.seconds),
+              total.node_change == 0 ? "" : absl::StrFormat("%+d", total.node_change),
+              total.Summary());
+  }
+  table.Print("");
+  for (const PassTotal& total : TotalsByPass(records)) {
+    for (const Remark& remark : total.remarks) {
+      if (remark.node.empty()) PrintLine(total.pass, ": ", remark.text);
+    }
+  }
+  for (const StepRecord& record : records) {
+    if (!record.cost) continue;
+    PrintLine("predicted with ", record.nodes_after, " nodes: ", SpellSeconds(record.cost->seconds),
+              ", peak memory ", SpellBytes(static_cast<double>(record.cost->peak_bytes)),
+              record.cost->is_inaccurate ? " (inaccurate)" : "");
+  }
+}
+
+// A frozen graph has no signature, so whoever runs it needs these names.
+void PrintEnds(const Arguments& arguments, const LoadedModel& graph) {
+  Table table("lll");
+  for (const Signature& signature :
+       graph.meta ? graph.meta->signatures() : std::vector<Signature>()) {
+    for (const SignatureTensor& input : signature.inputs)
+      table.Row("input", input.key, absl::StrJoin(input.names, " "));
+    for (const SignatureTensor& output : signature.outputs)
+      table.Row("output", output.key, absl::StrJoin(output.names, " "));
+  }
+  for (const std::string& feed : arguments.load.ends.feeds) table.Row("input", "", feed);
+  for (const std::string& fetch : arguments.load.ends.fetches) table.Row("output", "", fetch);
+  table.Print("");
+}
+
+class Optimization {
+ public:
+  Optimization(const Arguments& arguments, const Workspace& workspace, const OpenModel& open)
+      : arguments_(arguments),
+        workspace_(workspace),
+        open_(open),
+        nodes_before_(CountNodes(open)) {}
+
+  absl::Status Run() {
+    const bool wants_page = std::ranges::any_of(arguments_.reports, IsHtml);
+    for (size_t index = 0; index < open_.graphs.size(); ++index) {
+      Model& model = *open_.graphs[index].model;
+      Analysis& analysis = *KeepUntilExit(workspace_.Analyse(model));
+      if (wants_page && index == 0) page_.before = TakeSnapshot(analysis);
+      RunSettings settings = workspace_.settings();
+      AddDebugHooks(arguments_, open_, index, settings);
+      Runner runner(analysis, settings);
+      const absl::Status status = runner.Run(workspace_.pipeline().root).status();
+      std::ranges::copy(runner.records(), std::back_inserter(page_.records));
+      for (const std::string& warning : runner.warnings())
+        Warn(page_.warnings.emplace_back(warning));
+      if (wants_page && index == 0) page_.after = TakeSnapshot(analysis);
+      if (!status.ok()) {
+        page_.warnings.emplace_back(status.message());
+        return status;
+      }
+      MarkUnreadInputs(model);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteReports() {
+    page_.input = arguments_.input;
+    page_.device = workspace_.device().name;
+    for (const Path path : arguments_.reports) {
+      const Json json = {{"version", kConfigVersion},          {"input", arguments_.input},
+                         {"output", arguments_.output},        {"nodes_before", nodes_before_},
+                         {"nodes_after", CountNodes(open_)},   {"warnings", page_.warnings},
+                         {"steps", StepsToJson(page_.records)}};
+      RETURN_IF_ERROR(ReplaceFile(path, IsHtml(path) ? RenderHtml(page_) : DumpJson(json)));
+    }
+    return absl::OkStatus();
+  }
+
+  std::span<const StepRecord> records() const { return page_.records; }
+  size_t nodes_before() const { return nodes_before_; }
+
+ private:
+  const Arguments& arguments_;
+  const Workspace& workspace_;
+  const OpenModel& open_;
+  size_t nodes_before_;
+  ReportPage page_;
+};
+
+}  // namespace
+
+absl::Status Optimize(const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<Progress> progress(!arguments.quiet);
+  Progress::Show("reading " + arguments.input);
+  RETURN_IF_ERROR(CheckReports(arguments));
+  ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
+  RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
+  ASSIGN_OR_RETURN(Source source, Source::Open(arguments.input));
+  LoadOptions options = arguments.load;
+  const bool freezes = options.one_signature =
+      AsksForFrozenGraph(source, options, arguments.output);
+  RETURN_IF_ERROR(workspace->Configure(arguments, "default", freezes ? "freeze" : ""));
+  RETURN_IF_ERROR(CheckDestination(source, freezes, arguments.output));
+  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
+                   LoadModels(source, workspace->registry().ops(), options));
+  const OpenModel& open = KeepUntilExit(OpenModel{std::move(source), std::move(graphs)});
+  if (!arguments.quiet && std::ranges::any_of(open.graphs, &LoadedModel::keeps_unread)) {
+    Say("nothing says what to fetch, so every node that nothing reads is kept; --fetch names the "
+        "results");
+  }
+
+  Optimization optimization(arguments, *workspace, open);
+  absl::Status status = optimization.Run();
+  // A report helps most when a step failed. It is written first, so that OUT is the last to change.
+  status.Update(optimization.WriteReports());
+  RETURN_IF_ERROR(status);
+  Progress::Show("writing " + arguments.output);
+  RETURN_IF_ERROR(SaveModels(open.source, open.graphs, freezes, arguments.output));
+  progress.reset();
+
+  if (!arguments.quiet) {
+    PrintTable(optimization.records());
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    PrintLine(arguments.output, ": ", optimization.nodes_before(), " -> ", CountNodes(open),
+              " nodes in ", SpellSeconds(elapsed.count()));
+    if (freezes) PrintEnds(arguments, open.graphs.front());
+  }
+  PrintExplanations(arguments, open, optimization.records());
+  return absl::OkStatus();
+}
+
+}  // namespace grapnel::host

@@ -1,0 +1,161 @@
+// Runs test cases that are text graphs, as docs/listings.md describes them.
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "host/analysis/simulator.h"
+#include "host/cli/console.h"
+#include "host/cli/workspace.h"
+#include "host/formats/graph_def.h"
+#include "host/formats/listing.h"
+#include "host/pipeline/report.h"
+
+namespace grapnel::host {
+namespace {
+
+struct Directives {
+  std::string flags;
+  bool shapes = false;
+  bool costs = false;
+  bool remarks = false;
+};
+
+std::vector<std::string> LinesOf(std::string_view text) {
+  std::vector<std::string> lines =
+      absl::StrSplit(ToAbsl(WithoutByteOrderMark(text)), '\n', absl::SkipWhitespace());
+  for (std::string& line : lines) absl::StripTrailingAsciiWhitespace(&line);
+  return lines;
+}
+
+absl::StatusOr<Directives> ReadDirectives(const Path& path) {
+  ASSIGN_OR_RETURN(const Bytes content, MapFile(path, kMaxMessageBytes));
+  Directives directives;
+  for (const std::string& line : LinesOf(content.view)) {
+    absl::string_view rest = line;
+    if (absl::ConsumePrefix(&rest, "# flags:")) directives.flags += Concat(" ", rest);
+    if (!absl::ConsumePrefix(&rest, "# show:")) continue;
+    for (const absl::string_view word :
+         absl::StrSplit(rest, absl::ByAnyChar(" ,"), absl::SkipEmpty())) {
+      if (word != "shapes" && word != "costs" && word != "remarks")
+        return Error("show: expected shapes, costs or remarks");
+      (word == "shapes"  ? directives.shapes
+       : word == "costs" ? directives.costs
+                         : directives.remarks) = true;
+    }
+  }
+  return directives;
+}
+
+std::string SpellCost(const NodeCost& cost) {
+  std::string text = absl::StrFormat("%s: %.17g operations, %.17g read, %.17g written",
+                                     cost.handler != nullptr ? cost.handler->name : "no handler",
+                                     cost.operations, cost.bytes_read, cost.bytes_written);
+  if (cost.iterations >= 0) text += Concat(", ", cost.iterations, " iterations");
+  return cost.is_inaccurate() ? text + ", inaccurate" : text;
+}
+
+std::string ListResult(Analysis& analysis, const Directives& show,
+                       std::span<const StepRecord> records) {
+  analysis.Refresh();
+  std::vector<grapnel_dim> letters;
+  std::string text = WriteListing(analysis.model(), [&](const Graph& graph, NodeId id) {
+    std::vector<std::string> parts;
+    for (int32_t port = 0; show.shapes && std::cmp_less(port, graph[id].output_count()); ++port) {
+      parts.push_back(SpellFacts(*analysis.ShapesOf(graph).Of({id, port}), letters));
+    }
+    if (show.costs)
+      parts.push_back(SpellCost(Simulator(analysis).CostOf(analysis.ShapesOf(graph), id)));
+    return absl::StrJoin(parts, "; ");
+  });
+  for (const PassTotal& total : show.remarks ? TotalsByPass(records) : std::vector<PassTotal>()) {
+    if (!total.Summary().empty()) text += Concat("# ", total.pass, ": ", total.Summary(), "\n");
+    for (const Remark& remark : total.remarks)
+      text += Concat("# ", total.pass, ": ", SpellRemark(remark), "\n");
+  }
+  return text;
+}
+
+// The result goes through its file format, as it would between two runs of the program.
+absl::Status CheckFixedPoint(const Workspace& workspace, const Model& model, LoadOptions options) {
+  options.ends.constants.clear();
+  const Source source = {
+      "the result", {}, {MessageKind::kGraphDef, Bytes::Of(WriteGraphDef(model).Flatten())}};
+  ASSIGN_OR_RETURN(const auto again, LoadModels(source, workspace.registry().ops(), options));
+  const auto analysis = workspace.Analyse(*again[0].model);
+  Runner runner(*analysis, workspace.settings());
+  ASSIGN_OR_RETURN(const bool changed, runner.Run(workspace.pipeline().root));
+  if (!changed) return absl::OkStatus();
+  Write(WriteListing(*again[0].model));
+  return Error("a second run changed the result, to the above");
+}
+
+absl::Status Compare(std::string_view expected, std::string_view actual) {
+  const std::vector<std::string> wanted = LinesOf(expected);
+  const std::vector<std::string> got = LinesOf(actual);
+  if (wanted == got) return absl::OkStatus();
+  for (const std::string& line : wanted) {
+    if (std::ranges::count(got, line) == 0) PrintLine("- ", line);
+  }
+  for (const std::string& line : got)
+    PrintLine(std::ranges::count(wanted, line) == 0 ? "+ " : "  ", line);
+  return Error("the result is not the expected one");
+}
+
+absl::Status RunCase(const Path& path, const Arguments& command, Workspace& workspace) {
+  ASSIGN_OR_RETURN(const Directives directives, ReadDirectives(path));
+  ASSIGN_OR_RETURN(Arguments arguments, ParseCaseFlags(directives.flags));
+  arguments.in_process |= command.in_process;
+  for (std::string* config : {&arguments.pipeline, &arguments.device}) {
+    if (config->ends_with(".json")) *config = path.parent_path() / *config;
+  }
+  RETURN_IF_ERROR(workspace.Configure(arguments));
+  ASSIGN_OR_RETURN(const OpenModel open, workspace.Load(path, arguments.load));
+  const std::string unchanged = WriteListing(open.first());
+  const auto analysis = workspace.Analyse(open.first());
+  Runner runner(*analysis, workspace.settings());
+  ASSIGN_OR_RETURN(const bool changed, runner.Run(workspace.pipeline().root));
+  MarkUnreadInputs(open.first());
+  std::string actual = ListResult(*analysis, directives, runner.records());
+  for (const std::string& warning : runner.warnings()) {
+    if (directives.remarks) actual += Concat("# warning: ", warning, "\n");
+  }
+  RETURN_IF_ERROR(analysis->handlers().TakeFailure());
+  if (changed) RETURN_IF_ERROR(CheckFixedPoint(workspace, open.first(), arguments.load));
+
+  const Path expected_path = Path(path).replace_extension(".expected");
+  if (command.update && actual != unchanged) return ReplaceFile(expected_path, actual);
+  std::error_code ignored;
+  if (command.update) std::filesystem::remove(expected_path, ignored);
+  if (!Exists(expected_path)) return Compare(unchanged, actual);
+  ASSIGN_OR_RETURN(const Bytes expected, MapFile(expected_path, kMaxMessageBytes));
+  return Compare(expected.view, actual);
+}
+
+void FindCases(const Path& place, std::vector<Path>& cases) {
+  for (const Path& entry : ListFolder(place)) {
+    if (entry.extension() == ".graph" || entry.extension() == ".pbtxt") cases.push_back(entry);
+    FindCases(entry, cases);
+  }
+}
+
+}  // namespace
+
+absl::Status PluginTest(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
+  std::vector<Path> cases;
+  for (const Path place : arguments.operands)
+    IsFolder(place) ? FindCases(place, cases) : cases.push_back(place);
+  if (cases.empty()) return Error(arguments.operands.front(), ": holds no .graph or .pbtxt file");
+  size_t failed = 0;
+  for (const Path& path : cases) {
+    const absl::Status status = RunCase(path, arguments, *workspace);
+    if (!status.ok()) PrintLine("FAIL ", path.string(), ": ", status.message());
+    failed += !status.ok();
+  }
+  PrintLine(cases.size() - failed, " passed, ", failed, " failed");
+  return failed == 0 ? absl::OkStatus() : Error("not every case passed");
+}
+
+}  // namespace grapnel::host

@@ -1,0 +1,64 @@
+// What every command sets up from its flags: plugins, the pipeline, the devices, and models.
+#ifndef GRAPNEL_HOST_CLI_WORKSPACE_H_
+#define GRAPNEL_HOST_CLI_WORKSPACE_H_
+
+#include "host/cli/arguments.h"
+#include "host/pipeline/runner.h"
+
+namespace grapnel::host {
+
+struct OpenModel {
+  Source source;
+  std::vector<LoadedModel> graphs;
+
+  Model& first() const { return *graphs.front().model; }
+};
+
+class Workspace {
+ public:
+  // Loads the plugins.
+  static absl::StatusOr<std::unique_ptr<Workspace>> Open(const Arguments& arguments);
+  explicit Workspace(const Arguments& arguments) : path_(arguments.plugins) {}
+
+  // Reads the pipeline and the devices. `before` names pipelines to run ahead of the user's, and
+  // `fallback` the one to run if the flags name none. Then warns of libraries that did not load.
+  absl::Status Configure(const Arguments& arguments, std::string_view fallback = "",
+                         std::string_view before = "");
+
+  // Puts a handler ahead of the bundled ones, until the next Configure.
+  void AskFirst(const Handler& handler) { pipeline_.cost_handlers.push_back(&handler); }
+
+  absl::StatusOr<OpenModel> Load(const Path& path, const LoadOptions& options) const;
+  std::unique_ptr<Analysis> Analyse(Model& model) const;
+
+  const SearchPath& path() const { return path_; }
+  const LoadedPlugins& plugins() const { return plugins_; }
+  const Registry& registry() const { return plugins_.registry; }
+  const Pipeline& pipeline() const { return pipeline_; }
+  const RunSettings& settings() const { return settings_; }
+  // The device that nodes without one are placed on.
+  const Device& device() const {
+    return machine_.prefers_accelerator ? machine_.accelerator : machine_.host;
+  }
+
+ private:
+  SearchPath path_;
+  LoadedPlugins plugins_;
+  Pipeline pipeline_;
+  Machine machine_;
+  RunSettings settings_;
+};
+
+// What one library registers, as `grapnel plugins` shows it.
+void PrintPlugin(const Registry& registry, const Plugin& plugin);
+
+// Keeps an object to the end of the process. Freeing a million nodes one by one takes real time.
+template <typename T>
+T& KeepUntilExit(T object) {
+  static auto& kept = *new std::deque<T>;
+  return kept.emplace_back(std::move(object));
+}
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_CLI_WORKSPACE_H_

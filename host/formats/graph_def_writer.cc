@@ -1,0 +1,227 @@
+#include <algorithm>
+
+#include "host/formats/graph_def.h"
+#include "host/graph/order.h"
+#include "host/values/wire.h"
+
+namespace grapnel::host {
+namespace {
+
+// A feed is no node of the file: its readers read the tensor that it stands for.
+Output ThroughFeed(const Graph& graph, Output edge) {
+  return graph[edge.node].role() == Role::kFeed ? Output(graph[edge.node].edges[0]) : edge;
+}
+
+std::string SpellEdgeInFunction(const Graph& graph, Output edge) {
+  const Node& source = graph[edge.node];
+  if (edge.port == kControlPort || source.role() == Role::kArg) return SpellEdge(graph, edge);
+  if (source.is_opaque()) return Concat(source.name, ":", source.extras->port_names[edge.port]);
+  const OpSignature& signature = *source.typing->signature;
+  size_t index = edge.port;
+  for (const ArgSignature& arg : signature.outputs) {
+    const size_t count = *signature.CountOf(arg, source.attrs);
+    if (index < count) return Concat(source.name, ":", arg.name, ":", index);
+    index -= count;
+  }
+  return {};
+}
+
+void WriteNodes(const Graph& graph, uint32_t field, WireWriter& out) {
+  WireWriter proto;
+  for (const NodeId id : Order(graph).nodes) {
+    const Node& node = graph[id];
+    const bool is_end = node.op == "_Arg" || node.op == "_Retval";
+    if (node.role() == Role::kFeed || (is_end && graph.is_function())) continue;
+    proto.Clear();
+    proto.Bytes(NodeField::kName, node.name);
+    proto.Bytes(NodeField::kOp, node.op);
+    for (const Edge& edge : node.edges) {
+      const Output source = ThroughFeed(graph, edge);
+      if (graph.is_function()) {
+        proto.Bytes(NodeField::kInput, SpellEdgeInFunction(graph, source));
+      } else if (source.port == 0) {
+        proto.Bytes(NodeField::kInput, graph[source.node].name);
+      } else {
+        proto.Bytes(NodeField::kInput, SpellEdge(graph, source));
+      }
+    }
+    if (!node.device.empty()) proto.Bytes(NodeField::kDevice, node.device);
+    for (const auto& [name, value] : node.attrs) value->WriteEntry(NodeField::kAttr, name, proto);
+    if (node.extras) {
+      proto.Raw(node.extras->other_fields);
+      proto.Raw(node.extras->full_type);
+    }
+    out.Message(field, proto);
+  }
+}
+
+// Copies the fields of `message` but for these.
+void CopyOtherFields(std::string_view message, std::initializer_list<uint32_t> fields,
+                     WireWriter& out) {
+  for (WireReader in(message); in.Next();) {
+    if (std::ranges::count(fields, in.number()) == 0) out.Raw(in.raw());
+  }
+}
+
+void WriteStringEntry(uint32_t field, std::string_view key, std::string_view value,
+                      WireWriter& out) {
+  WireWriter entry;
+  entry.Bytes(EntryField::kKey, key);
+  entry.Bytes(EntryField::kValue, value);
+  out.Message(field, entry);
+}
+
+class FunctionWriter {
+ public:
+  explicit FunctionWriter(const Graph& function)
+      : function_(function),
+        original_(function.data().proto),
+        original_head_(FieldOf(original_, FunctionField::kSignature)) {}
+
+  WireWriter Write() {
+    head_.Bytes(SignatureField::kName, function_.data().name);
+    WriteNodes(function_, FunctionField::kNode, body_);
+    WriteArguments();
+    WriteResults();
+    WriteControlOutputs();
+    if (IsStateful()) head_.Varint(SignatureField::kStateful, 1);
+    for (const auto& [name, value] : function_.data().attrs) {
+      if (name != "_input_shapes" || HasOriginalArguments())
+        value->WriteEntry(FunctionField::kAttr, name, body_);
+    }
+    using S = SignatureField;
+    using F = FunctionField;
+    CopyOtherFields(original_head_,
+                    {S::kName, S::kInput, S::kOutput, S::kStateful, S::kControlOutput}, head_);
+    CopyOtherFields(original_,
+                    {F::kSignature, F::kNode, F::kResult, F::kAttr, F::kControlResult, F::kArgAttr,
+                     F::kResourceId},
+                    body_);
+    body_.Message(F::kSignature, head_);
+    return std::move(body_);
+  }
+
+ private:
+  void WriteArgDef(uint32_t field, std::string_view name, const Node& node) {
+    WireWriter arg;
+    arg.Bytes(ArgField::kName, name);
+    const auto type = static_cast<uint64_t>(node.attr("T")->number());
+    arg.Varint(ArgField::kType, type);
+    if (node.extras && VarintOf(node.extras->arg_def, ArgField::kType) == type) {
+      CopyOtherFields(node.extras->arg_def, {ArgField::kName, ArgField::kType}, arg);
+    }
+    head_.Message(field, arg);
+  }
+
+  void WriteArguments() {
+    for (const NodeId id : function_.Arguments()) {
+      const Node& node = function_[id];
+      WriteArgDef(SignatureField::kInput, node.name, node);
+      WireWriter attrs;
+      WireWriter key;
+      key.Varint(EntryField::kKey, node.attr("index")->number());
+      for (const auto& [name, value] : node.attrs) {
+        if (name == kResourceIdAttr) {
+          WireWriter entry = key;
+          entry.Varint(EntryField::kValue, value->number());
+          body_.Message(FunctionField::kResourceId, entry);
+        } else if (name != "T" && name != "index") {
+          value->WriteEntry(1, name, attrs);
+        }
+      }
+      if (attrs.size() == 0) continue;
+      key.Message(EntryField::kValue, attrs);
+      body_.Message(FunctionField::kArgAttr, key);
+    }
+  }
+
+  void WriteResults() {
+    const std::vector<std::string> names = ResultNames(function_);
+    for (size_t index = 0; const NodeId id : function_.Results()) {
+      const std::string& name = names[index++];
+      WriteArgDef(SignatureField::kOutput, name, function_[id]);
+      WriteStringEntry(FunctionField::kResult, name,
+                       SpellEdgeInFunction(function_, function_[id].edges[0]), body_);
+    }
+  }
+
+  void WriteControlOutputs() {
+    absl::flat_hash_map<std::string_view, std::string_view> labels;
+    for (WireReader in(original_); in.Next();) {
+      if (!in.IsBytes(FunctionField::kControlResult)) continue;
+      labels[FieldOf(in.bytes(), EntryField::kValue)] = FieldOf(in.bytes(), EntryField::kKey);
+    }
+    absl::flat_hash_set<std::string> taken;
+    for (const NodeId id : Order(function_).nodes) {
+      const Node& node = function_[id];
+      if (!node.keep.control_output) continue;
+      std::string label(labels.try_emplace(node.name, node.name).first->second);
+      while (!taken.insert(label).second) label += '_';
+      head_.Bytes(SignatureField::kControlOutput, label);
+      WriteStringEntry(FunctionField::kControlResult, label, node.name, body_);
+    }
+  }
+
+  bool IsStateful() const {
+    if (VarintOf(original_head_, SignatureField::kStateful) != 0) return true;
+    for (NodeId id = 0; id < function_.capacity(); ++id) {
+      const Node& node = function_[id];
+      if (node.alive && node.typing->has_effects &&
+          (node.is_opaque() || node.typing->signature->is_stateful))
+        return true;
+    }
+    return false;
+  }
+
+  bool HasOriginalArguments() const {
+    const std::vector<NodeId> arguments = function_.Arguments();
+    size_t index = 0;
+    for (WireReader in(original_head_); in.Next();) {
+      if (!in.IsBytes(SignatureField::kInput)) continue;
+      const Node* node = index < arguments.size() ? &function_[arguments[index]] : nullptr;
+      if (node == nullptr || !node->extras || node->extras->arg_def != in.bytes()) return false;
+      ++index;
+    }
+    return index == arguments.size();
+  }
+
+  const Graph& function_;
+  std::string_view original_;
+  std::string_view original_head_;
+  WireWriter head_;
+  WireWriter body_;
+};
+
+}  // namespace
+
+std::string SpellEdge(const Graph& graph, Output edge) {
+  edge = ThroughFeed(graph, edge);
+  const std::string_view name = graph[edge.node].name;
+  if (edge.port == kControlPort) return Concat("^", name);
+  return edge.port == 0 ? std::string(name) : Concat(name, ":", edge.port);
+}
+
+WireWriter WriteGraphDef(const Model& model) {
+  WireWriter out;
+  WriteNodes(model.main(), GraphDefField::kNode, out);
+  WireWriter library;
+  for (const Graph* function : model.Graphs()) {
+    if (function->data().is_opaque) {
+      library.Header(LibraryField::kFunction, function->data().proto.size());
+      library.Borrow(function->data().proto);
+    } else if (function->is_function()) {
+      library.Message(LibraryField::kFunction, FunctionWriter(*function).Write());
+    }
+  }
+  if (model.IsDetached(GRAPNEL_PART_OBJECTS)) {
+    CopyOtherFields(model.other_library_fields,
+                    {LibraryField::kGradient, LibraryField::kRegisteredGradient}, library);
+  } else {
+    library.Raw(model.other_library_fields);
+  }
+  if (library.size() > 0) out.Message(GraphDefField::kLibrary, library);
+  out.Borrow(model.other_fields);
+  return out;
+}
+
+}  // namespace grapnel::host

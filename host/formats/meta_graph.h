@@ -1,0 +1,58 @@
+// What a MetaGraphDef holds beside its graph, and what that names in the graph.
+#ifndef GRAPNEL_HOST_FORMATS_META_GRAPH_H_
+#define GRAPNEL_HOST_FORMATS_META_GRAPH_H_
+
+#include "host/graph/model.h"
+#include "host/values/tensor_proto.h"
+
+namespace tensorflow {
+class MetaGraphDef;
+}  // namespace tensorflow
+
+namespace grapnel::host {
+
+struct SignatureTensor {
+  std::string key;
+  // Several for a sparse or composite tensor.
+  std::vector<std::string> names;
+  DType type = GRAPNEL_DT_INVALID;
+  PartialShape shape;
+};
+
+struct Signature {
+  std::string name;
+  std::string method;
+  // Sorted by key.
+  std::vector<SignatureTensor> inputs;
+  std::vector<SignatureTensor> outputs;
+};
+
+class MetaGraph {
+ public:
+  // It points into `proto`.
+  static absl::StatusOr<MetaGraph> Read(std::string_view proto);
+
+  std::string_view graph_def() const { return graph_def_; }
+  std::vector<std::string> tags() const;
+  // Sorted by name, without the entry that names the initializer.
+  std::vector<Signature> signatures() const;
+
+  // Drops the signatures but for these.
+  absl::Status KeepSignatures(const std::vector<std::string>& names);
+  // Adds the signatures of the ops that it was saved with.
+  void AddOps(OpCatalog& ops) const;
+  // Keeps everything that it names in `model`, which was read from its graph. Its training op
+  // counts as a fetch unless a signature or the user (`has_fetches`) names some.
+  void Bind(Model& model, bool has_fetches) const;
+
+  // With `model` for its graph, and without the parts that passes let go of.
+  WireWriter Write(const Model& model) const;
+
+ private:
+  std::string_view graph_def_;
+  std::shared_ptr<tensorflow::MetaGraphDef> rest_;
+};
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_FORMATS_META_GRAPH_H_

@@ -1,0 +1,60 @@
+// A model on disk, of any kind: opening it, and writing it back.
+#ifndef GRAPNEL_HOST_FORMATS_MODEL_FILE_H_
+#define GRAPNEL_HOST_FORMATS_MODEL_FILE_H_
+
+#include "host/formats/checkpoint.h"
+#include "host/formats/ends.h"
+#include "host/formats/message.h"
+#include "host/formats/meta_graph.h"
+
+namespace grapnel::host {
+
+// The message of a model, and where it came from.
+struct Source {
+  // A file, or a SavedModel's folder.
+  static absl::StatusOr<Source> Open(const Path& path);
+
+  Path path;
+  // Of a SavedModel, else empty.
+  Path folder;
+  Message message;
+};
+
+struct LoadOptions {
+  Ends ends;
+  // Which MetaGraph of a SavedModel to keep, and which of its signatures. Empty for all.
+  std::vector<std::string> tags;
+  std::vector<std::string> signatures;
+  // The prefix of a checkpoint, in place of a SavedModel's own.
+  std::string checkpoint;
+  // Keep one MetaGraph and one way of running it, the usual one unless the above say which.
+  bool one_signature = false;
+};
+
+// One graph of a file. A SavedModel has one for each set of tags.
+struct LoadedModel {
+  std::unique_ptr<Model> model;
+  std::optional<MetaGraph> meta;
+  std::shared_ptr<CheckpointFiles> checkpoint;
+  // Nothing said what to fetch, so every node that nothing reads is kept.
+  bool keeps_unread = false;
+};
+
+// Errors name the file.
+absl::StatusOr<std::vector<LoadedModel>> LoadModels(const Source& source, const OpCatalog& ops,
+                                                    const LoadOptions& options);
+
+// Whether `out` asks for a frozen GraphDef in place of a file of the source's own kind.
+bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out);
+// Fails early if `out` is a place that the source must not be written to.
+absl::Status CheckDestination(const Source& source, bool frozen, const Path& out);
+
+// As text if `out` ends in .pbtxt. Whatever fails, `out` is as it was.
+absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
+                        const Path& out);
+// Writes the source's message, unchanged, in the encoding that `out` asks for.
+absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out);
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_FORMATS_MODEL_FILE_H_

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "host/formats/graph_def.h"
+#include "host/formats/listing.h"
+#include "host/formats/model_file.h"
+#include "host/graph/verifier.h"
+#include "host/values/wire.h"
+
+namespace grapnel::host {
+namespace {
+
+absl::StatusOr<std::vector<MetaGraph>> ReadMetaGraphs(const Message& message) {
+  std::vector<std::string_view> protos;
+  if (message.kind == MessageKind::kMetaGraph) {
+    protos.push_back(message.bytes.view);
+  } else {
+    WireReader in(message.bytes.view);
+    while (in.Next()) {
+      if (in.IsBytes(2)) protos.push_back(in.bytes());
+    }
+    if (!in.ok()) return Error("the SavedModel is cut short or malformed, or the file is no model");
+    if (protos.empty()) return Error("the SavedModel holds no MetaGraph, or the file is no model");
+  }
+  std::vector<MetaGraph> metas;
+  for (const std::string_view proto : protos) {
+    ASSIGN_OR_RETURN(MetaGraph meta, MetaGraph::Read(proto));
+    metas.push_back(std::move(meta));
+  }
+  return metas;
+}
+
+absl::Status SelectByTags(std::vector<MetaGraph>& metas, const LoadOptions& options) {
+  std::vector<std::string> wanted = options.tags;
+  if (wanted.empty() && options.one_signature && metas.size() > 1) wanted = {"serve"};
+  if (wanted.empty()) return absl::OkStatus();
+  std::vector<std::string> known;
+  for (const MetaGraph& meta : metas) known.push_back(Quoted(absl::StrJoin(meta.tags(), ",")));
+  std::erase_if(metas, [&](const MetaGraph& meta) {
+    const std::vector<std::string> tags = meta.tags();
+    return std::set(tags.begin(), tags.end()) != std::set(wanted.begin(), wanted.end());
+  });
+  if (!metas.empty()) return absl::OkStatus();
+  return UsageError("no MetaGraph has the tags ", Quoted(absl::StrJoin(wanted, ",")),
+                    "; --tags may be ", absl::StrJoin(known, " or "));
+}
+
+absl::Status SelectSignatures(MetaGraph& meta, const LoadOptions& options) {
+  std::vector<std::string> wanted = options.signatures;
+  if (options.one_signature && wanted.size() > 1)
+    return UsageError("--signature: this takes just one");
+  if (options.one_signature && wanted.empty() && options.ends.fetches.empty()) {
+    for (const Signature& signature : meta.signatures()) wanted.push_back(signature.name);
+    if (std::ranges::count(wanted, "serving_default") > 0) wanted = {"serving_default"};
+    if (wanted.size() > 1)
+      return UsageError("say which --signature: ", absl::StrJoin(wanted, ", "));
+  }
+  return wanted.empty() && !options.one_signature ? absl::OkStatus() : meta.KeepSignatures(wanted);
+}
+
+absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
+                                    std::optional<MetaGraph> meta, const LoadOptions& options) {
+  if (meta) {
+    RETURN_IF_ERROR(SelectSignatures(*meta, options));
+    meta->AddOps(ops);
+  }
+  LoadedModel loaded = {std::make_unique<Model>(std::move(ops)), std::move(meta)};
+  Model& model = *loaded.model;
+  const Bytes& bytes = source.message.bytes;
+  model.Hold(bytes.owner);
+  if (source.message.kind == MessageKind::kListing) {
+    RETURN_IF_ERROR(ReadListing(bytes.view, model));
+  } else {
+    RETURN_IF_ERROR(ReadGraphDef(loaded.meta ? loaded.meta->graph_def() : bytes.view, model));
+  }
+  if (model.NodeCount() == 0 && model.capacity() == 1) return Error("the file holds no graph");
+  Structure structure(model);
+  RETURN_IF_ERROR(VerifyModel(structure));
+  if (loaded.meta) loaded.meta->Bind(model, !options.ends.fetches.empty());
+  ASSIGN_OR_RETURN(loaded.keeps_unread, BindEnds(model, options.ends));
+  if (!options.checkpoint.empty() || !source.folder.empty()) {
+    const Path own = source.folder / "variables" / "variables";
+    loaded.checkpoint = std::make_shared<CheckpointFiles>(
+        options.checkpoint.empty() ? own : Path(options.checkpoint));
+    model.checkpoint = loaded.checkpoint;
+    model.flags |= GRAPNEL_MODEL_HAS_CHECKPOINT;
+  }
+  return loaded;
+}
+
+absl::StatusOr<std::vector<LoadedModel>> LoadAll(const Source& source, const OpCatalog& ops,
+                                                 const LoadOptions& options) {
+  std::vector<std::optional<MetaGraph>> parts;
+  if (source.message.kind == MessageKind::kMetaGraph ||
+      source.message.kind == MessageKind::kSavedModel) {
+    ASSIGN_OR_RETURN(std::vector<MetaGraph> metas, ReadMetaGraphs(source.message));
+    RETURN_IF_ERROR(SelectByTags(metas, options));
+    parts.assign(metas.begin(), metas.end());
+  } else if (!options.tags.empty() || !options.signatures.empty()) {
+    return UsageError("a GraphDef has no tags or signatures");
+  } else {
+    parts.emplace_back();
+  }
+  std::vector<LoadedModel> models;
+  for (std::optional<MetaGraph>& part : parts) {
+    ASSIGN_OR_RETURN(LoadedModel model, LoadOne(source, ops, std::move(part), options));
+    models.push_back(std::move(model));
+  }
+  return models;
+}
+
+}  // namespace
+
+absl::StatusOr<Source> Source::Open(const Path& path) {
+  Source source = {path};
+  if (IsFolder(path)) {
+    source.path /= Exists(path / "saved_model.pb") ? "saved_model.pb" : "saved_model.pbtxt";
+    if (!Exists(source.path))
+      return Error(path.string(), ": the folder holds no saved_model.pb or saved_model.pbtxt");
+  }
+  ASSIGN_OR_RETURN(Bytes content, MapFile(source.path, kMaxMessageBytes));
+  if (path.extension() == ".graph" && source.path == path) {
+    content.view = WithoutByteOrderMark(content.view);
+    source.message = {MessageKind::kListing, std::move(content)};
+    return source;
+  }
+  ASSIGN_OR_RETURN(source.message, At(source.path.string(), DecodeMessage(std::move(content))));
+  if (source.message.kind == MessageKind::kSavedModel && source.path.stem() == "saved_model") {
+    source.folder = source.path.has_parent_path() ? source.path.parent_path() : ".";
+  }
+  return source;
+}
+
+absl::StatusOr<std::vector<LoadedModel>> LoadModels(const Source& source, const OpCatalog& ops,
+                                                    const LoadOptions& options) {
+  return At(source.path.string(), LoadAll(source, ops, options));
+}
+
+}  // namespace grapnel::host

@@ -1,0 +1,135 @@
+#include <algorithm>
+
+#include "host/formats/graph_def.h"
+#include "host/formats/model_file.h"
+#include "host/values/wire.h"
+
+namespace grapnel::host {
+namespace {
+
+bool IsModelFile(const Path& path) {
+  return path.filename() == "saved_model.pb" || path.filename() == "saved_model.pbtxt";
+}
+
+// What a SavedModel's folder holds of the model itself, as against what its owner keeps beside it.
+bool IsPartOfModel(const Path& entry) {
+  static constexpr std::string_view kParts[] = {
+      "variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb", "debug"};
+  return IsModelFile(entry) || std::ranges::count(kParts, entry.filename().string()) > 0;
+}
+
+Path FolderOf(const Path& out) {
+  if (!IsModelFile(out)) return out;
+  return out.has_parent_path() ? out.parent_path() : ".";
+}
+
+absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Path& out) {
+  if (std::cmp_greater(message.size(), kMaxMessageBytes)) {
+    return Error(out.string(), ": the ", KindName(kind), " would take ", message.size(),
+                 " bytes, past protobuf's limit of 2 GiB");
+  }
+  if (out.extension() != ".pbtxt") return ReplaceFile(out, message.Pieces());
+  ASSIGN_OR_RETURN(const std::string text,
+                   At(out.string(), MessageToText(kind, message.Flatten())));
+  return ReplaceFile(out, text);
+}
+
+// `stale` names the entries of the source's folder that no longer match the message.
+absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
+                             const std::vector<Path>& stale, const Path& out) {
+  const Path folder = FolderOf(out);
+  const Path name = IsModelFile(out)          ? out.filename()
+                    : source.message.was_text ? "saved_model.pbtxt"
+                                              : "saved_model.pb";
+  // Listed before the draft exists, since that may lie inside the source.
+  std::vector<Path> carried =
+      source.folder.empty() ? std::vector<Path>() : ListFolder(source.folder);
+  std::erase_if(carried, [&](const Path& entry) {
+    std::error_code ignored;
+    return IsModelFile(entry) || std::ranges::count(stale, entry.filename()) > 0 ||
+           std::filesystem::equivalent(entry, folder, ignored);
+  });
+  for (const Path& entry : ListFolder(folder)) {
+    if (IsPartOfModel(entry)) continue;
+    std::erase_if(carried, [&](const Path& other) { return other.filename() == entry.filename(); });
+    carried.push_back(entry);
+  }
+  return ReplaceFolder(folder, [&](const Path& draft) {
+    for (const Path& entry : carried) RETURN_IF_ERROR(CopyTree(entry, draft / entry.filename()));
+    return WriteMessage(MessageKind::kSavedModel, message, draft / name);
+  });
+}
+
+}  // namespace
+
+bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out) {
+  const bool has_variables =
+      source.message.kind == MessageKind::kSavedModel || !options.checkpoint.empty();
+  return has_variables && !IsModelFile(out) &&
+         (out.extension() == ".pb" || out.extension() == ".pbtxt");
+}
+
+absl::Status CheckDestination(const Source& source, bool frozen, const Path& out) {
+  if (out.extension() == ".graph")
+    return UsageError(
+        out.string(),
+        ": a listing is not complete, so it is never written; `inspect --listing` prints one");
+  if (frozen || source.message.kind != MessageKind::kSavedModel) {
+    return IsFolder(out) ? Error(out.string(), ": is a folder, and the result is a file")
+                         : absl::OkStatus();
+  }
+  const Path folder = FolderOf(out);
+  if (!Exists(folder)) return absl::OkStatus();
+  if (!IsFolder(folder)) return Error(folder.string(), ": is a file, and a SavedModel is a folder");
+  const std::vector<Path> entries = ListFolder(folder);
+  if (entries.empty() || std::ranges::any_of(entries, IsModelFile)) return absl::OkStatus();
+  return Error(folder.string(),
+               ": the folder is not empty and holds no SavedModel, so it is not replaced");
+}
+
+absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
+                        const Path& out) {
+  RETURN_IF_ERROR(CheckDestination(source, frozen, out));
+  const LoadedModel& first = models.front();
+  if (frozen || !first.meta)
+    return WriteMessage(MessageKind::kGraphDef, WriteGraphDef(*first.model), out);
+  if (source.message.kind == MessageKind::kMetaGraph) {
+    return WriteMessage(MessageKind::kMetaGraph, first.meta->Write(*first.model), out);
+  }
+  WireWriter message;
+  for (WireReader in(source.message.bytes.view); in.Next();) {
+    if (!in.IsBytes(2)) message.Raw(in.raw());
+  }
+  for (const LoadedModel& loaded : models) message.Message(2, loaded.meta->Write(*loaded.model));
+  const auto all_without = [&](uint32_t part) {
+    return std::ranges::all_of(models,
+                               [&](const LoadedModel& m) { return m.model->IsDetached(part); });
+  };
+  std::vector<Path> stale = {"fingerprint.pb"};
+  if (all_without(GRAPNEL_PART_SAVER)) stale.emplace_back("variables");
+  if (all_without(GRAPNEL_PART_OBJECTS)) stale.emplace_back("keras_metadata.pb");
+  return WriteSavedModel(source, message, stale, out);
+}
+
+absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {
+  const auto& [kind, bytes, was_text] = source.message;
+  if (kind == MessageKind::kListing) {
+    ASSIGN_OR_RETURN(const std::vector<LoadedModel> models, LoadModels(source, ops, {}));
+    return SaveModels(source, models, false, out);
+  }
+  RETURN_IF_ERROR(At(source.path.string(), CheckMessage(kind, bytes.view)));
+  if (FieldOf(bytes.view, 1).empty() && FieldOf(bytes.view, 2).empty()) {
+    return Error(source.path.string(), ": the file holds no graph");
+  }
+  WireWriter message;
+  message.Borrow(bytes.view);
+  if (kind != MessageKind::kSavedModel || AsksForFrozenGraph(source, {}, out)) {
+    return WriteMessage(kind, message, out);
+  }
+  RETURN_IF_ERROR(CheckDestination(source, false, out));
+  const bool same_bytes = !was_text && out.extension() != ".pbtxt";
+  return WriteSavedModel(
+      source, message, same_bytes ? std::vector<Path>() : std::vector<Path>{"fingerprint.pb"}, out);
+}
+
+}  // namespace grapnel::host

@@ -1,0 +1,233 @@
+#include "host/graph/editor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "host/graph/colocation.h"
+#include "host/values/spelling.h"
+
+namespace grapnel::host {
+namespace {
+
+// TensorFlow takes [A-Za-z0-9.][A-Za-z0-9_./>-]* for a node, and `extra` is the part of that
+// allowed.
+std::string Sanitized(std::string_view wanted, std::string_view extra) {
+  std::string name(wanted);
+  for (char& letter : name) {
+    if (!absl::ascii_isalnum(letter) && extra.find(letter) == std::string::npos) letter = '_';
+  }
+  return name;
+}
+
+DTypes TypesOf(const Graph& graph, std::span<const Output> outputs) {
+  DTypes types;
+  for (const Output output : outputs) types.push_back(graph.TypeOf(output));
+  return types;
+}
+
+// What a file records about a node's outputs is stale once the node computes something else.
+void ForgetOutputs(NodeData& node) {
+  static const Symbol kOutputShapes("_output_shapes");
+  node.attrs.Set(kOutputShapes, nullptr);
+  if (!node.extras || node.extras->full_type.empty()) return;
+  NodeExtras extras = *node.extras;
+  extras.full_type = {};
+  node.extras = std::make_shared<const NodeExtras>(std::move(extras));
+}
+
+bool IsBareConstant(const Node& node) { return node.role() == Role::kConst && node.edges.empty(); }
+
+}  // namespace
+
+Editor::Editor(Structure& structure) : structure_(structure), model_(structure.model()) {}
+
+bool Editor::IsNew(const Graph& graph, NodeId id) {
+  const auto found = first_new_.find(graph.id());
+  return found != first_new_.end() && id >= found->second;
+}
+
+std::string_view Editor::FreeName(const Graph& graph, std::string_view wanted) {
+  std::string name = Sanitized(wanted, "_./>-");
+  if (name.empty() || !(absl::ascii_isalnum(name[0]) || name[0] == '.')) name.insert(0, "n");
+  if (graph.Find(name) == kNoNode) return model_.Save(name);
+  uint32_t& suffix = suffixes_[{graph.id(), name}];
+  while (graph.Find(Concat(name, "_", ++suffix)) != kNoNode) {
+  }
+  return model_.Save(Concat(name, "_", suffix));
+}
+
+absl::Status Editor::FillAttrs(const Graph& graph, const NodeSpec& spec, NodeData& node) {
+  const bool is_copy = spec.op.empty();
+  const OpSignature* signature = model_.SignatureOf(node.op);
+  if (signature == nullptr && !is_copy) return Error("no op ", Quoted(node.op), " is known");
+  for (const auto& [name, value] : spec.attrs) {
+    if (value && signature != nullptr && !name.view().starts_with('_') &&
+        !signature->FindAttr(name)) {
+      std::vector<std::string_view> names;
+      for (const AttrSignature& attr : signature->attrs) names.push_back(attr.name);
+      return Error(node.op, " has no attribute ", Quoted(name), DidYouMean(name, names));
+    }
+    node.attrs.Set(name, value);
+  }
+  if (signature != nullptr && !node.is_misfit) {
+    CompleteAttrs(*signature, TypesOf(graph, spec.inputs), node.attrs);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NodeId> Editor::Add(Graph& graph, const NodeSpec& spec) {
+  static const Symbol kColocation("_class");
+  NodeData node;
+  if (spec.op.empty()) {
+    if (spec.like == nullptr) return Error("a new node needs an op, or a node to copy");
+    node = *spec.like;
+    node.keep = {};
+    ForgetOutputs(node);
+  } else {
+    node.op = spec.op;
+    if (spec.like != nullptr) {
+      node.device = spec.like->device;
+      const AttrValue* group = spec.like->attrs.Find(kColocation);
+      if (group != nullptr) node.attrs.Set(kColocation, group->shared_from_this());
+    }
+  }
+  RETURN_IF_ERROR(FillAttrs(graph, spec, node));
+  node.name = FreeName(graph, spec.name);
+  node.edges.assign(spec.inputs.begin(), spec.inputs.end());
+  node.input_count = spec.inputs.size();
+  const NodeId id = graph.Add(std::move(node));
+  NodeId& first = first_new_.try_emplace(graph.id(), id).first->second;
+  first = std::min(first, id);
+  TieConstants(graph, id);
+  return id;
+}
+
+absl::Status Editor::Mutate(Graph& graph, NodeId id, const NodeSpec& spec) {
+  NodeData node = {.op = spec.op};
+  if (spec.op.empty()) return Error("a node needs an op");
+  for (const auto& [name, value] : graph[id].attrs) {
+    if (name.view().starts_with('_')) node.attrs.Set(name, value);
+  }
+  RETURN_IF_ERROR(FillAttrs(graph, spec, node));
+  Rewrite(graph, id, spec.op, std::move(node.attrs), spec.inputs);
+  return absl::OkStatus();
+}
+
+void Editor::SetInputs(Graph& graph, NodeId id, std::span<const Output> sources) {
+  Attrs attrs = graph[id].attrs;
+  if (!graph[id].is_opaque()) {
+    CompleteAttrs(*graph[id].typing->signature, TypesOf(graph, sources), attrs, true);
+  }
+  Rewrite(graph, id, graph[id].op, std::move(attrs), sources);
+}
+
+void Editor::Rewrite(Graph& graph, NodeId id, Symbol op, Attrs attrs,
+                     std::span<const Output> inputs) {
+  std::vector<Edge> edges(inputs.begin(), inputs.end());
+  std::ranges::copy(graph[id].controls(), std::back_inserter(edges));
+  graph.SetEdges(id, edges, inputs.size());
+  graph.Edit(id, [&](NodeData& node) {
+    node.is_misfit &= node.op == op;
+    node.op = op;
+    node.attrs = std::move(attrs);
+    ForgetOutputs(node);
+  });
+  TieConstants(graph, id);
+}
+
+void Editor::SetInput(Graph& graph, NodeId id, uint32_t slot, Output source) {
+  if (graph[id].edges[slot] == source) return;
+  graph.SetInput(id, slot, source);
+  if (IsBareConstant(graph[source.node])) TieConstants(graph, id);
+}
+
+void Editor::SetAttr(Graph& graph, NodeId id, Symbol name, AttrPtr value) {
+  const AttrValue* old = graph[id].attrs.Find(name);
+  const bool alike = old != nullptr && value && old->encoded.size > 0 &&
+                     FromC(old->encoded) == FromC(value->encoded);
+  if (old == value.get() || alike) return;
+  graph.Edit(id, [&](NodeData& node) {
+    if (!name.view().starts_with('_')) ForgetOutputs(node);
+    node.attrs.Set(name, std::move(value));
+  });
+}
+
+// All inputs of a node must come from one frame, and a constant joins a frame by a control edge.
+void Editor::TieConstants(Graph& graph, NodeId id) {
+  const auto is_bare = [&](Output edge) { return IsBareConstant(graph[edge.node]); };
+  if (graph[id].role() == Role::kMerge || std::ranges::none_of(graph[id].inputs(), is_bare)) return;
+  const auto& edges = graph[id].edges;
+  const auto* sibling = std::ranges::find_if_not(edges, is_bare);
+  if (sibling == edges.end() || structure_.FrameOf(graph, sibling->node) == kRootFrame) return;
+  const NodeId anchor = sibling->port == kControlPort ? sibling->node : Anchor(graph, *sibling);
+  for (uint32_t slot = 0; slot < graph[id].input_count; ++slot) {
+    NodeId constant = graph[id].edges[slot].node;
+    if (!IsBareConstant(graph[constant])) continue;
+    // The original stays bare, since the pass may go on to use it in other frames.
+    constant = *Add(graph, {.name = graph[constant].name, .like = &graph[constant]});
+    graph.AddControl(constant, anchor);
+    graph.SetInput(id, slot, {constant});
+  }
+}
+
+NodeId Editor::Anchor(Graph& graph, Output output) {
+  const Node& source = graph[output.node];
+  if (!NeedsAnchor(source)) return output.node;
+  NodeId found = kNoNode;
+  for (const Use use : source.uses) {
+    const Node& reader = graph[use.reader];
+    if (reader.role() == Role::kIdentity && reader.edges.size() == 1 && reader.edges[0] == output) {
+      found = std::min(found, use.reader);
+    }
+  }
+  if (found != kNoNode) return found;
+  const std::string name = Concat(source.name, "/anchor");
+  return *Add(graph, {.name = name, .op = Symbol("Identity"), .like = &source, .inputs = {output}});
+}
+
+Graph& Editor::AddFunction(std::string_view wanted, const Graph* original) {
+  const std::string stem = wanted.empty() ? "function" : Sanitized(wanted, "_");
+  Symbol name(stem);
+  uint32_t& suffix = suffixes_[{UINT32_MAX, stem}];
+  while (model_.FindFunction(name) != nullptr || model_.ops().Find(name) != nullptr) {
+    name = Symbol(Concat(stem, "_", ++suffix));
+  }
+  if (original == nullptr) return model_.AddFunction({.name = name});
+  Graph& copy = model_.AddFunction({name, original->data().attrs, original->data().proto});
+  std::vector<std::pair<NodeId, NodeData>> states;
+  for (NodeId id = 0; id < original->capacity(); ++id) states.emplace_back(id, (*original)[id]);
+  copy.Resize(original->capacity());
+  copy.Assign(states);
+  return copy;
+}
+
+void Editor::RemoveIfUnread(Graph& graph, std::vector<NodeId> candidates, NodeId first) {
+  while (!candidates.empty()) {
+    const NodeId id = candidates.back();
+    candidates.pop_back();
+    const Node& node = graph[id];
+    if (id < first || !node.alive || !node.uses.empty() || node.keep.any()) continue;
+    if (!structure_.IsPure(node)) continue;
+    for (const Edge& edge : node.edges) candidates.push_back(edge.node);
+    graph.Remove(id);
+  }
+}
+
+bool Editor::Finish() {
+  for (const auto& [id, first] : std::map(first_new_.begin(), first_new_.end())) {
+    // A trial may have undone the function, or the nodes.
+    if (id >= model_.capacity() || first >= model_[id].capacity()) continue;
+    std::vector<NodeId> added(model_[id].capacity() - first);
+    std::iota(added.begin(), added.end(), first);
+    RemoveIfUnread(model_[id], std::move(added), first);
+  }
+  MendColocation(model_);
+  const Journal& journal = model_.journal();
+  return !journal.graphs().empty() || std::ranges::any_of(journal.nodes(), [&](const auto& record) {
+    const Graph& graph = model_[record.graph];
+    return graph[record.id].alive || !IsNew(graph, record.id);
+  });
+}
+
+}  // namespace grapnel::host

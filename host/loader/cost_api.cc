@@ -1,0 +1,64 @@
+#include "host/analysis/simulator.h"
+#include "host/loader/session.h"
+
+namespace grapnel::host {
+namespace {
+
+struct LentTimeline {
+  grapnel_timeline view;
+  std::vector<grapnel_step> steps;
+  std::vector<grapnel_buffer> buffers;
+  std::vector<grapnel_device_use> devices;
+  std::vector<uint32_t> critical_path;
+};
+
+bool IsPass(grapnel_session* s) {
+  if (s->pass == nullptr) s->Fail("asked for a cost, which only a pass may");
+  return s->status.ok();
+}
+
+double Of(grapnel_session* s, grapnel_node handle, grapnel_work* work) {
+  const NodeRef node = s->ReadNode(handle);
+  if (work == nullptr || work->size < sizeof(grapnel_work)) s->Fail("gave no place for a cost");
+  if (!IsPass(s) || !node->alive) return 0;
+  const NodeCost cost = Simulator(s->analysis).CostOf(s->analysis.ShapesOf(*node.graph), node.id);
+  *work = {work->size,      cost.flags,         ToC(cost.family),   cost.operations,
+           cost.bytes_read, cost.bytes_written, cost.scratch_bytes, cost.iterations};
+  return cost.seconds;
+}
+
+const grapnel_timeline* Simulate(grapnel_session* s, grapnel_graph handle) {
+  const Graph* graph = s->ReadGraph(handle);
+  Timeline run = IsPass(s) ? Simulator(s->analysis).Run(*graph) : Timeline();
+  const auto lent = std::make_shared<LentTimeline>();
+  for (const Step& step : run.steps) {
+    lent->steps.push_back(
+        {HandleOf(*graph, step.node), step.device, step.cost.flags, step.start, step.finish});
+  }
+  for (const Buffer& buffer : run.buffers) {
+    lent->buffers.push_back({{HandleOf(*graph, buffer.tensor.node), buffer.tensor.port},
+                             buffer.bytes,
+                             buffer.device,
+                             buffer.first_step,
+                             buffer.last_step,
+                             buffer.is_taken_over});
+  }
+  for (const DeviceUse& use : run.devices) {
+    lent->devices.push_back({ToC(Symbol(use.name)), use.device->is_accelerator, use.peak_step,
+                             use.peak_bytes, use.persistent_bytes, use.device->memory_bytes,
+                             use.device->link_bytes_per_second});
+  }
+  lent->critical_path = std::move(run.critical_path);
+  lent->view = {sizeof(grapnel_timeline),   run.is_inaccurate,         run.seconds,
+                lent->steps.data(),         lent->steps.size(),        lent->buffers.data(),
+                lent->buffers.size(),       lent->devices.data(),      lent->devices.size(),
+                lent->critical_path.data(), lent->critical_path.size()};
+  s->timeline = lent;
+  return &lent->view;
+}
+
+}  // namespace
+
+const grapnel_cost_api kCostApi = {sizeof(grapnel_cost_api), Of, Simulate};
+
+}  // namespace grapnel::host

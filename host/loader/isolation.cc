@@ -1,0 +1,60 @@
+#include "host/loader/isolation.h"
+
+#include "host/graph/journal_codec.h"
+#include "host/values/wire.h"
+
+namespace grapnel::host {
+namespace {
+
+enum Field : uint32_t { kFailure = 1, kEdits = 2, kCounter = 3, kRemark = 4, kWarning = 5 };
+
+WireWriter CallAndEncode(Analysis& analysis, PassCall& call) {
+  const absl::StatusOr<bool> changed = CallPass(analysis, call);
+  WireWriter out;
+  if (!changed.ok()) out.Bytes(kFailure, ToStd(changed.status().message()));
+  if (changed.ok() && *changed) out.Message(kEdits, EncodeEdits(analysis.model()));
+  for (const auto& [name, count] : call.notes.counters) {
+    WireWriter entry;
+    entry.Bytes(1, name);
+    entry.Varint(2, count);
+    out.Message(kCounter, entry);
+  }
+  for (const Remark& remark : call.notes.remarks) {
+    WireWriter entry;
+    entry.Bytes(1, remark.function);
+    entry.Bytes(2, remark.node);
+    entry.Bytes(3, remark.text);
+    out.Message(kRemark, entry);
+  }
+  for (const std::string& warning : call.notes.warnings) out.Bytes(kWarning, warning);
+  return out;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> CallPassInChild(Analysis& analysis, PassCall& call,
+                                     const ChildLimits& limits) {
+  ASSIGN_OR_RETURN(std::string received,
+                   RunInChild(limits, [&] { return CallAndEncode(analysis, call); }));
+  if (std::cmp_greater(received.size(), kMaxMessageBytes))
+    return Error("made more than 2 GiB of edits; run it with --in-process");
+  const auto message = std::make_shared<const std::string>(std::move(received));
+  absl::StatusOr<bool> changed = false;
+  WireReader in(*message);
+  while (in.Next()) {
+    const auto text = [&](uint32_t field) { return std::string(FieldOf(in.bytes(), field)); };
+    if (in.IsBytes(kFailure)) changed = Error(in.bytes());
+    if (in.IsBytes(kCounter))
+      call.notes.counters[text(1)] = static_cast<int64_t>(VarintOf(in.bytes(), 2));
+    if (in.IsBytes(kRemark)) call.notes.remarks.push_back({text(1), text(2), text(3)});
+    if (in.IsBytes(kWarning)) call.notes.warnings.emplace_back(in.bytes());
+    if (!in.IsBytes(kEdits)) continue;
+    analysis.model().Hold(message);
+    RETURN_IF_ERROR(ReplayEdits(in.bytes(), analysis.model()));
+    changed = true;
+  }
+  if (!in.ok()) return Error("sent back a result that is malformed");
+  return changed;
+}
+
+}  // namespace grapnel::host

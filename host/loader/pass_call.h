@@ -1,0 +1,47 @@
+// Calling into plugins.
+#ifndef GRAPNEL_HOST_LOADER_PASS_CALL_H_
+#define GRAPNEL_HOST_LOADER_PASS_CALL_H_
+
+#include "host/analysis/analysis.h"
+
+namespace grapnel::host {
+
+struct Remark {
+  std::string function;
+  std::string node;
+  std::string text;
+
+  friend auto operator<=>(const Remark&, const Remark&) = default;
+};
+
+// What a pass said.
+struct PassNotes {
+  std::map<std::string, int64_t, std::less<>> counters;
+  std::vector<Remark> remarks;
+  std::vector<std::string> warnings;
+};
+
+// One run of one pass.
+struct PassCall {
+  const Pass* pass = nullptr;
+  std::span<const OptionValue> options;
+  int64_t memory_limit = 0;
+  // Remarks on these nodes are all kept. Of the others, only the first few are.
+  std::span<const std::string> explained;
+  PassNotes notes;
+};
+
+// The table that plugins are handed.
+const grapnel_host& HostTable();
+
+// Runs the pass on the model, or on each of its graphs, within the transaction that is open.
+// Returns whether it left a change. Its edits are not verified yet.
+absl::StatusOr<bool> CallPass(Analysis& analysis, PassCall& call);
+
+// An InvokeHandler.
+absl::StatusOr<bool> CallHandler(Analysis& analysis, const Handler& handler, size_t op,
+                                 OpCall& call);
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_LOADER_PASS_CALL_H_

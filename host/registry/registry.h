@@ -1,0 +1,86 @@
+// What is registered under which name, from which file.
+#ifndef GRAPNEL_HOST_REGISTRY_REGISTRY_H_
+#define GRAPNEL_HOST_REGISTRY_REGISTRY_H_
+
+#include <deque>
+#include <map>
+#include <variant>
+
+#include "grapnel/c/plugin.h"
+#include "host/ops/op_catalog.h"
+
+namespace grapnel::host {
+
+struct Plugin {
+  std::string file;
+  bool is_bundled = false;
+  std::string name;
+  std::string version;
+  uint32_t abi_needed = 0;
+  std::vector<std::string> op_signatures;
+};
+
+// In the order of GRAPNEL_OPTION_*.
+using OptionValue = std::variant<bool, int64_t, double, std::string>;
+
+struct Option {
+  std::string name;
+  std::string summary;
+  OptionValue default_value;
+  double minimum = 0;
+  double maximum = 0;
+};
+
+struct Pass {
+  const Plugin* plugin = nullptr;
+  std::string name;
+  std::string summary;
+  std::string gives_up;
+  bool is_model_pass = false;
+  std::vector<Option> options;
+  decltype(grapnel_pass::run) run = nullptr;
+  const void* state = nullptr;
+};
+
+struct Handler {
+  const Plugin* plugin = nullptr;
+  std::string name;
+  std::string summary;
+  // GRAPNEL_SHAPE_FUNCTION, GRAPNEL_EVALUATOR or GRAPNEL_COST_HANDLER.
+  int32_t kind = 0;
+  std::vector<std::string_view> ops;
+  decltype(grapnel_handler::run) run = nullptr;
+  const void* state = nullptr;
+};
+
+// "shape function", "evaluator" or "cost handler".
+std::string_view HandlerKindName(int32_t kind);
+// "1.0".
+std::string AbiName(uint32_t abi);
+
+class Registry {
+ public:
+  // Checks a plugin's descriptors and takes all of them or none. The error is kAlreadyExists for a
+  // name that another file has taken.
+  absl::Status Add(std::string file, bool is_bundled, const grapnel_plugin* descriptor);
+
+  const std::deque<Plugin>& plugins() const { return plugins_; }
+  // By name.
+  const std::map<std::string, Pass, std::less<>>& passes() const { return passes_; }
+  // In the order of loading.
+  const std::deque<Handler>& handlers() const { return handlers_; }
+  const OpCatalog& ops() const { return ops_; }
+
+  const Pass* FindPass(std::string_view name) const;
+  const Handler* FindHandler(int32_t kind, std::string_view name) const;
+
+ private:
+  std::deque<Plugin> plugins_;
+  std::map<std::string, Pass, std::less<>> passes_;
+  std::deque<Handler> handlers_;
+  OpCatalog ops_;
+};
+
+}  // namespace grapnel::host
+
+#endif  // GRAPNEL_HOST_REGISTRY_REGISTRY_H_
