@@ -83,8 +83,8 @@ void Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
     ++depth_;
     const Timeline run = Run(*body);
     --depth_;
-    NodeCost& total =
-        function_costs_[body] = {.flags = run.is_inaccurate ? GRAPNEL_COST_INACCURATE : 0U};
+    NodeCost& total = function_costs_[body] = {
+        .flags = run.is_inaccurate ? uint32_t{GRAPNEL_COST_INACCURATE} : 0};
     for (const Step& step : run.steps) {
       total.bytes_read += step.runs * step.cost.bytes_read;
       total.bytes_written += step.runs * step.cost.bytes_written;

@@ -60,7 +60,9 @@ class Reader {
   absl::Status DeclareFunctions(std::string_view library) {
     WireReader in(library);
     while (in.Next()) {
-      if (in.IsBytes(LibraryField::kFunction)) {
+      // Real files hold functions with no signature. Nothing can call one, so it is just passed on.
+      if (in.IsBytes(LibraryField::kFunction) &&
+          !FieldOf(in.bytes(), FunctionField::kSignature).empty()) {
         RETURN_IF_ERROR(Declare(in.bytes()));
       } else {
         model_.other_library_fields += in.raw();
