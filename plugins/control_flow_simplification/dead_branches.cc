@@ -1,0 +1,155 @@
+#include "control_flow_simplification/dead_branches.h"
+
+#include <algorithm>
+#include <map>
+
+#include "control_flow_simplification/loop_values.h"
+#include "functions/dependence.h"
+
+namespace grapnel::flow {
+namespace {
+
+bool IsMerge(Node node) { return node.is("Merge", "RefMerge"); }
+bool IsBackEdge(Output input) { return input.node().is("NextIteration", "RefNextIteration"); }
+
+class DeadBranches {
+ public:
+  DeadBranches(Graph graph, Context context) : graph_(graph), context_(context) {}
+
+  bool Run(SelectorValue value_of) {
+    for (const Node fork : graph_.NodesWithOp("Switch", "RefSwitch", "_SwitchN")) {
+      const Output selector = fork.input(1);
+      if (selector.node().is("LoopCond") || fork.output_count() == 0) continue;
+      // An index that is out of range, at either end, takes the last output.
+      if (const std::optional<int64_t> value = value_of(selector)) {
+        taken_[fork] = std::min(static_cast<size_t>(*value), fork.output_count() - 1);
+      }
+    }
+    if (taken_.empty()) return false;
+    FindDead();
+    FindVisible();
+    for (const Node merge : merges_) CutDeadInputs(merge);
+    for (const Node node : dead_) {
+      if (is_visible_[node]) continue;
+      node.Remove();
+      Count("dead nodes removed");
+    }
+    for (const auto& [fork, port] : taken_) {
+      if (!is_dead_[fork]) Bypass(fork, port);
+    }
+    return changed_;
+  }
+
+ private:
+  bool IsDead(Output tensor) {
+    const auto fork = taken_.find(tensor.node());
+    return is_dead_[tensor.node()] || (fork != taken_.end() && fork->second != tensor.port());
+  }
+
+  bool HasDeadInput(Node node) {
+    return std::ranges::any_of(node.inputs(), [&](Output input) { return IsDead(input); }) ||
+           std::ranges::any_of(node.control_inputs(), [&](Node wait) { return is_dead_[wait]; });
+  }
+
+  // These run though an input is dead.
+  static bool Survives(Node node) {
+    return IsMerge(node) || node.is_opaque() || node.op() == "_Feed" ||
+           node.is("ControlTrigger", "_Send", "_HostSend", "_Recv", "_HostRecv", "_XlaMerge");
+  }
+
+  void FindDead() {
+    const auto is_absent = [&](Output input) { return IsDead(input) || IsBackEdge(input); };
+    for (const Node node : graph_.Nodes()) {
+      const bool is_dead = IsMerge(node) ? std::ranges::all_of(node.inputs(), is_absent)
+                                         : !Survives(node) && HasDeadInput(node);
+      is_dead_[node] = is_dead;
+      if (is_dead) dead_.push_back(node);
+    }
+  }
+
+  bool CanLoseInputs(Node merge) {
+    const std::vector<Output> inputs = merge.inputs();
+    if (!merge.is("Merge") || merge.is_pinned() || merge.is_protected() ||
+        merge.has_control_inputs() || merge.output(1).is_kept() ||
+        std::ranges::any_of(inputs, IsBackEdge)) {
+      return false;
+    }
+    return merge.output(1).use_count() == 0 ||
+           std::ranges::count_if(inputs, [&](Output input) { return !IsDead(input); }) == 1;
+  }
+
+  // Finds the dead nodes that something outside, or a node that stays as it is, names.
+  void FindVisible() {
+    std::vector<Node> seeds;
+    for (const Node node : graph_.Nodes()) {
+      if (is_dead_[node]) {
+        if (node.is_kept() || node.is("_Retval")) seeds.push_back(node);
+      } else if (Survives(node) && HasDeadInput(node)) {
+        if (CanLoseInputs(node)) {
+          merges_.push_back(node);
+        } else {
+          std::ranges::copy(functions::SourcesOf(node), std::back_inserter(seeds));
+        }
+      }
+      // The search must not pass through a live Merge into inputs that it is about to lose.
+      const bool is_live = !is_dead_[node];
+      is_visible_[node] = is_live;
+    }
+    functions::MarkUpstream(std::move(seeds), is_visible_);
+  }
+
+  void CutDeadInputs(Node merge) {
+    std::vector<Output> live;
+    int32_t index = 0;
+    for (int32_t slot = 0; const Output input : merge.inputs()) {
+      if (!IsDead(input)) {
+        live.push_back(input);
+        index = slot;
+      }
+      ++slot;
+    }
+    Count("Merges narrowed");
+    if (live.size() > 1) return merge.SetInputs(live);
+    if (merge.output(1).use_count() > 0) {
+      const Node constant = Builder(merge).Const(Tensor::Scalar(index));
+      constant.AddControlInput(merge);
+      for (const Use& use : merge.output(1).uses()) use.reader.SetInput(use.slot, constant);
+    }
+    merge.Mutate("Identity", live, {{"T", merge.attr("T")}});
+  }
+
+  void Bypass(Node fork, size_t port) {
+    if (fork.is("RefSwitch") || fork.is_kept() || fork.is_protected() ||
+        fork.use_count() != fork.output(port).use_count()) {
+      return;
+    }
+    const Output selector = fork.input(1);
+    for (const Use& use : fork.uses()) use.reader.SetInput(use.slot, fork.output(0));
+    fork.Mutate("Identity", {fork.input(0)}, {{"T", fork.attr("T")}});
+    if (functions::IsWorthWaitingFor(selector)) fork.AddControlInput(selector.Anchor());
+    RemoveIfUnread(selector.node());
+    Count("Switches removed");
+  }
+
+  void Count(std::string_view counter) {
+    context_.Count(counter);
+    changed_ = true;
+  }
+
+  Graph graph_;
+  Context context_;
+  std::map<Node, size_t> taken_;
+  std::vector<Node> dead_;
+  std::vector<Node> merges_;
+  NodeMap<bool> is_dead_;
+  NodeMap<bool> is_visible_;
+  bool changed_ = false;
+};
+
+}  // namespace
+
+bool RemoveDeadBranches(Graph graph, SelectorValue value_of, Context context) {
+  return DeadBranches(graph, context).Run(value_of);
+}
+
+}  // namespace grapnel::flow
