@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import reference
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 v1 = tf.compat.v1
 raw = tf.raw_ops
@@ -239,6 +240,28 @@ def test_only_colliding_weights_are_padded(grapnel):
 
     after = check(grapnel, "--passes=stagger_weights", body, noise(1, 3, 3, 256))
     assert reference.count_ops(after)["Slice"] == 2
+
+
+@pytest.mark.parametrize("batch", [2, None])
+@pytest.mark.parametrize("lowered", [False, True])
+def test_recurrent_input_products_leave_the_loop(grapnel, lowered, batch):
+    def recur(x):
+        inputs, recurrent = tf.constant(noise(4, 3)), tf.constant(noise(3, 3))
+        steps = tf.TensorArray(tf.float32, 5).unstack(x)
+
+        def step(t, h):
+            return t + 1, tf.tanh(steps.read(t) @ inputs + h @ recurrent)
+
+        return tf.while_loop(lambda t, _: t < 5, step, [0, x[0, :, :3]])[1]
+
+    traced = tf.function(recur).get_concrete_function(tf.TensorSpec([5, batch, 4], name="x"))
+    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=lowered)
+    graph, fetches, feeds = frozen.graph.as_graph_def(), [frozen.outputs[0].name], {"x:0": noise(5, 2, 4)}
+    after = grapnel.optimize(graph, "--pipeline=cpu", fetches=fetches)
+    counters = [name for step in grapnel.report["steps"] for name in step["counters"]]
+    assert ("products hoisted from frames" if lowered else "products hoisted from While") in counters
+    reference.assert_same(reference.run(graph, fetches, feeds), reference.run(after, fetches, feeds), 1e-5)
+    assert grapnel.optimize(after, "--pipeline=cpu", fetches=fetches) == after
 
 
 def network(x):
