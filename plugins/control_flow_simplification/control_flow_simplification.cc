@@ -9,6 +9,7 @@
 #include "control_flow_simplification/dead_branches.h"
 #include "control_flow_simplification/frame_rules.h"
 #include "control_flow_simplification/functional_rules.h"
+#include "control_flow_simplification/loop_products.h"
 
 namespace grapnel::flow {
 namespace {
@@ -72,4 +73,5 @@ struct ControlFlowSimplification {
 }  // namespace
 }  // namespace grapnel::flow
 
-GRAPNEL_PLUGIN("control_flow_simplification", "1.0", grapnel::flow::ControlFlowSimplification)
+GRAPNEL_PLUGIN("control_flow_simplification", "1.0", grapnel::flow::ControlFlowSimplification,
+               grapnel::flow::HoistLoopProducts)

@@ -27,6 +27,7 @@ class DeadBranches {
     }
     if (taken_.empty()) return false;
     FindDead();
+    if (std::ranges::any_of(dead_, [&](Node node) { return MayRevive(node); })) return false;
     FindVisible();
     for (const Node merge : merges_) CutDeadInputs(merge);
     for (const Node node : dead_) {
@@ -65,6 +66,13 @@ class DeadBranches {
       is_dead_[node] = is_dead;
       if (is_dead) dead_.push_back(node);
     }
+  }
+
+  // A loop variable that starts out dead may be live on later trips, if the loop goes on without
+  // it.
+  bool MayRevive(Node node) {
+    return IsMerge(node) &&
+           !std::ranges::all_of(node.inputs(), [&](Output input) { return IsDead(input); });
   }
 
   bool CanLoseInputs(Node merge) {

@@ -1,0 +1,244 @@
+"""Inlining and control-flow simplification against TensorFlow: values, effects and gradients."""
+
+import contextlib
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from reference import assert_same, count_ops, run, start, v1
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+PASSES = [
+    "inline_functions",
+    "constant_folding",
+    "control_flow_simplification",
+    "common_subgraph_elimination",
+    "dependency_simplification",
+    "prune",
+]
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase", "Switch", "Merge")
+LOOPS = ("While", "StatelessWhile", "LoopCond")
+X = np.float32([[0.5, -1], [2, 0.25]])
+both_forms = pytest.mark.parametrize("functional", [False, True], ids=["switch_merge", "functional"])
+
+
+@pytest.fixture
+def pipeline(tmp_path):
+    path = tmp_path / "pipeline.json"
+    path.write_text(json.dumps({"passes": [{"repeat": PASSES, "max_rounds": 12}]}))
+    return f"--pipeline={path}"
+
+
+@contextlib.contextmanager
+def building(functional=True):
+    (v1.enable_control_flow_v2 if functional else v1.disable_control_flow_v2)()
+    try:
+        with tf.Graph().as_default() as graph:
+            yield graph, v1.placeholder(tf.float32, [2, 2], name="x")
+    finally:
+        v1.enable_control_flow_v2()
+
+
+def check(grapnel, pipeline, graph, *feeds):
+    """Optimizes for `out`, which must be as before for each of `feeds`. Returns the ops left."""
+    ends = {"fetches": ["out"], "feeds": list(feeds[0])}
+    optimized = grapnel.optimize(graph, pipeline, **ends)
+    for feed in feeds:
+        assert_same(run(graph, ["out:0"], feed), run(optimized, ["out:0"], feed))
+    assert grapnel.optimize(optimized, pipeline, **ends) == optimized
+    return count_ops(optimized)
+
+
+def total(ops, names):
+    return sum(ops[name] for name in names)
+
+
+def test_effects_of_calls_keep_their_order(grapnel, pipeline):
+    with building() as (graph, x):
+        state = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[2, 2], shared_name="state")
+
+        @tf.function
+        def step(handle, digit):
+            old = tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32)
+            tf.raw_ops.AssignVariableOp(resource=handle, value=old * 10 + digit)
+            return digit + 1
+
+        with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=state, value=x)]):
+            first = step(state, tf.constant(1.0))
+        with tf.control_dependencies([step(state, step(state, first))]):
+            tf.raw_ops.ReadVariableOp(resource=state, dtype=tf.float32, name="out")
+    optimized = grapnel.optimize(graph.as_graph_def(), pipeline, fetches=["out"], feeds=["x"])
+    assert total(count_ops(optimized), CALLS) == 0
+    assert_same([X * 1000 + 123], run(optimized, ["out:0"], {"x:0": X}))
+
+
+def test_calls_stay_in_their_branch_and_loop(grapnel, pipeline):
+    seven = tf.function(lambda unused: tf.fill([2, 2], 7.0))
+    with building(functional=False) as (graph, x):
+        n = v1.placeholder(tf.int32, [], name="n")
+        start_value = tf.cond(n > 1, lambda: seven(x), lambda: x)
+        loop = tf.while_loop(lambda i, h: i < n, lambda i, h: (i + 1, h + seven(h)), [0, start_value])
+        tf.identity(loop[1], name="out")
+    feeds = [{"x:0": X, "n:0": n} for n in (0, 1, 3)]
+    assert total(check(grapnel, pipeline, graph.as_graph_def(), *feeds), CALLS) == 0
+
+
+@both_forms
+@pytest.mark.parametrize("flag", [False, True])
+def test_constant_flag_selects_nested_branches(grapnel, pipeline, functional, flag):
+    with building(functional) as (graph, x):
+        training = v1.placeholder(tf.bool, [], name="training")
+
+        def noisy():
+            grown = tf.while_loop(lambda i, h: i < 2, lambda i, h: (i + 1, h * x), [0, x])[1]
+            return tf.cond(training, lambda: tf.exp(grown), lambda: tf.sin(grown))
+
+        tf.identity(tf.cond(training, noisy, lambda: tf.ones([2, 2])), name="out")
+    graph = graph.as_graph_def()
+    fixed = f"--constant=training={str(flag).lower()}"
+    optimized = grapnel.optimize(graph, pipeline, fixed, fetches=["out"], feeds=["x"])
+    expected = run(graph, ["out:0"], {"x:0": X, "training:0": flag})
+    assert_same(expected, run(optimized, ["out:0"], {"x:0": X}))
+    ops = count_ops(optimized)
+    assert (ops["Sin"], ops["Exp"], total(ops, LOOPS)) == (0, flag, flag)
+
+
+@pytest.mark.parametrize("index", [-1, 0, 1, 7])
+def test_constant_branch_index(grapnel, pipeline, index):
+    with building() as (graph, x):
+        branches = [lambda: -x, lambda: tf.exp(x), lambda: x * x]
+        tf.identity(tf.switch_case(tf.constant(index), branches), name="out")
+    assert total(check(grapnel, pipeline, graph.as_graph_def(), {"x:0": X}), BRANCHES) == 0
+
+
+def test_fetched_dead_tensor_stays_an_error(grapnel, pipeline):
+    with building(functional=False) as (graph, x):
+        tf.exp(tf.raw_ops.Switch(data=x, pred=False)[1], name="out")
+    optimized = grapnel.optimize(graph.as_graph_def(), pipeline, fetches=["out"], feeds=["x"])
+    with start(optimized) as runtime, pytest.raises(tf.errors.InvalidArgumentError):
+        runtime.run("out:0", {"x:0": X})
+
+
+@both_forms
+def test_loop_that_never_runs(grapnel, pipeline, functional):
+    with building(functional) as (graph, x):
+        loop = tf.while_loop(lambda i, h: i < 0, lambda i, h: (i + 1, h @ h), [0, x])
+        tf.identity(loop[1], name="out")
+    assert total(check(grapnel, pipeline, graph.as_graph_def(), {"x:0": X}), LOOPS) == 0
+
+
+@both_forms
+def test_unread_variables_go_and_invariants_leave(grapnel, pipeline, functional):
+    with building(functional) as (graph, x):
+
+        def body(i, j, unread, h):
+            return i + 1, j + 1, tf.sin(unread), h * tf.tanh(x @ x) + tf.cast(j, tf.float32)
+
+        tf.identity(tf.while_loop(lambda i, *_: i < 3, body, [0, 0, x, x])[3], name="out")
+    ops = check(grapnel, pipeline, graph.as_graph_def(), {"x:0": X})
+    assert (ops["Sin"], ops["AddV2"]) == (0, 2)
+    optimized = grapnel.optimize(graph.as_graph_def(), pipeline, fetches=["out"], feeds=["x"])
+    assert [list(n.input) for n in optimized.node if n.op == "MatMul"] == [["x", "x"]]
+
+
+@both_forms
+def test_loop_of_no_trips_gains_no_error(grapnel, pipeline, functional):
+    with building(functional) as (graph, x):
+        n, row = (v1.placeholder(tf.int32, [], name=name) for name in ("n", "row"))
+        loop = tf.while_loop(lambda i, h: i < n, lambda i, h: (i + 1, h + tf.gather(x, row)), [0, x])
+        tf.identity(loop[1], name="out")
+    feeds = [{"x:0": X, "n:0": n, "row:0": row} for n, row in ((0, 9), (2, 1))]
+    check(grapnel, pipeline, graph.as_graph_def(), *feeds)
+
+
+@both_forms
+def test_effects_in_a_loop_run_on_each_trip(grapnel, pipeline, functional):
+    with building(functional) as (graph, x):
+        state = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[2, 2], shared_name="state")
+
+        def body(i, h):
+            with tf.control_dependencies([tf.raw_ops.AssignAddVariableOp(resource=state, value=h)]):
+                return i + 1, h * 2
+
+        with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=state, value=x)]):
+            loop = tf.while_loop(lambda i, h: i < 3, body, [0, x])
+        with tf.control_dependencies([loop[0]]):
+            tf.raw_ops.ReadVariableOp(resource=state, dtype=tf.float32, name="out")
+    check(grapnel, pipeline, graph.as_graph_def(), {"x:0": X})
+
+
+@both_forms
+def test_products_of_a_sequence_are_hoisted(grapnel, pipeline, functional):
+    weight = np.float32([[1, 2, 3], [4, 5, 6]])
+
+    @tf.function(input_signature=[tf.TensorSpec([3, None, 2], name="x")])
+    def walk(x):
+        steps = tf.TensorArray(tf.float32, 3).unstack(x)
+        initial = [0, tf.zeros([tf.shape(x)[1], 3])]
+        return tf.while_loop(
+            lambda i, h: i < 3, lambda i, h: (i + 1, h * 2 + steps.read(i) @ weight), initial
+        )[1]
+
+    frozen = convert_variables_to_constants_v2(
+        walk.get_concrete_function(), lower_control_flow=not functional
+    )
+    graph, ends = frozen.graph.as_graph_def(), {"fetches": ["Identity"], "feeds": ["x"]}
+    optimized = grapnel.optimize(
+        grapnel.optimize(graph, pipeline, **ends), "--passes=hoist_loop_products", **ends
+    )
+    assert "products hoisted" in json.dumps(grapnel.report)
+    for batch in (0, 1, 4):
+        feed = {"x:0": np.arange(6 * batch, dtype=np.float32).reshape(3, batch, 2)}
+        assert_same(run(graph, ["Identity:0"], feed), run(optimized, ["Identity:0"], feed))
+
+
+class Recurrent(tf.Module):
+    def __init__(self):
+        self.weight = tf.Variable(X.T / 2)
+
+    @tf.function(input_signature=[tf.TensorSpec([2, 2])])
+    def __call__(self, x):
+        @tf.custom_gradient
+        def halved_slope(h):
+            return tf.identity(h), lambda slope: slope / 2
+
+        cell = tf.function(lambda h: tf.tanh(halved_slope(h) @ self.weight))
+
+        def body(i, unread, h):
+            h = tf.cond(i > 0, lambda: cell(h), lambda: (h * x) @ self.weight)
+            return i + 1, unread.write(i, h), h
+
+        return tf.while_loop(lambda i, *_: i < 3, body, [0, tf.TensorArray(tf.float32, 3), x])[2]
+
+
+@both_forms
+def test_frozen_recurrent_model(grapnel, pipeline, functional):
+    model = Recurrent()
+    traced = tf.function(lambda x: model(x)).get_concrete_function(tf.TensorSpec([2, 2], name="x"))
+    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=not functional)
+    with frozen.graph.as_default():
+        tf.identity(frozen.outputs[0], name="out")
+    ops = check(grapnel, pipeline, frozen.graph.as_graph_def(), {"x:0": X})
+    assert total(ops, CALLS) == 0
+    if functional:
+        assert ops["TensorListSetItem"] == 0
+
+
+def test_saved_model_keeps_its_gradients(grapnel, pipeline, tmp_path):
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=True)
+    tf.saved_model.save(Recurrent(), str(tmp_path / "in"), options=options)
+    report = tmp_path / "report.json"
+    grapnel.call("optimize", tmp_path / "in", "-o", tmp_path / "out", pipeline, "--report", report)
+    assert "calls inlined" in report.read_text()
+    assert "unused loop variables removed" in report.read_text()
+
+    def slopes(folder):
+        model, x = tf.saved_model.load(str(folder)), tf.constant(X)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = model(x)
+        return [y, *tape.gradient(y, [x, model.weight])]
+
+    assert_same(slopes(tmp_path / "in"), slopes(tmp_path / "out"), tolerance=1e-6)
