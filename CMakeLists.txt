@@ -37,3 +37,9 @@ grapnel_add_data(${PROJECT_SOURCE_DIR}/examples ${GRAPNEL_DATA_DIR}/examples *.p
 add_subdirectory(plugin_api)
 add_subdirectory(host)
 add_subdirectory(plugins)
+
+option(BUILD_TESTING "Build the tests" ON)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

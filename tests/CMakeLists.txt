@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+# Not the first python3 on the PATH, but the one that has the system's pytest.
+find_program(PYTEST NAMES pytest-3 pytest)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE grapnel_host GTest::gmock GTest::gtest_main)
+add_test(NAME unit COMMAND unit_tests)
+
+# Each goes in a folder of its own, so that a test loads just the ones that it wants.
+function(add_test_plugin name source)
+  grapnel_add_plugin(${name} plugins/${source})
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins/${name})
+endfunction()
+add_test_plugin(probes probes.cc)
+add_test_plugin(faults faults.cc)
+add_test_plugin(dies_loading unloadable.c DIES)
+add_test_plugin(needs_newer_abi unloadable.c)
+
+file(GLOB folders CONFIGURE_DEPENDS passes/*)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder FILENAME name)
+  add_test(NAME passes/${name} COMMAND grapnel plugin test ${folder})
+endforeach()
+# The editing API must do the same in a child, whose journal is replayed, as in the host.
+add_test(NAME api COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes>)
+add_test(NAME api/in_process COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes> --in-process)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(selection -m "not toolchain")
+endif()
+file(GLOB files CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file IN LISTS files)
+  cmake_path(GET file STEM name)
+  add_test(NAME cli/${name} COMMAND ${PYTEST} ${file} ${selection})
+  # pytest exits with 5 when the selection leaves a file no test.
+  set_tests_properties(cli/${name} PROPERTIES SKIP_RETURN_CODE 5
+                       ENVIRONMENT "GRAPNEL=$<TARGET_FILE:grapnel>;PYTHONDONTWRITEBYTECODE=1")
+endforeach()

@@ -1,0 +1,81 @@
+// Every way in which a plugin can go wrong.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <grapnel/plugin.hpp>
+#include <stdexcept>
+
+namespace {
+
+using namespace grapnel;
+
+void EatMemory() {
+  constexpr int kMostChunks = 64;
+  std::vector<std::string> hoard;
+  hoard.reserve(kMostChunks);
+  for (int i = 0; i < kMostChunks; ++i) hoard.emplace_back(16 << 20, 'x');
+  sleep(60);
+}
+
+void Misbehave(std::string_view how) {
+  if (how == "segfault") std::raise(SIGSEGV);
+  if (how == "abort") std::abort();
+  if (how == "throw") throw std::runtime_error("it threw this");
+  if (how == "exit") std::exit(0);
+  if (how == "quick_exit") _exit(0);
+  if (how == "hang") sleep(60);
+  if (how == "eat") EatMemory();
+  if (how == "print") std::puts("chatter");
+}
+
+struct Fault {
+  static constexpr auto kName = "fault";
+  static constexpr auto kSummary = "Makes a valid edit to the example classifier, then goes wrong.";
+
+  std::string_view how = "";
+  void Describe(Options& options) { options.Add("how", how, "What goes wrong."); }
+
+  void Run(Graph graph, Context /*context*/) const {
+    const Node gate = graph.Find("gate");
+    const Node scores = graph.Find("scores");
+    gate.SetDevice("/cpu:0");
+    Misbehave(how);
+    if (how == "bad_handle") Node(gate.raw() + 1000).name();
+    if (how == "bad_slot") gate.input(7);
+    if (how == "bad_port") scores.SetInput(0, gate.output(3));
+    if (how == "cycle") gate.AddControlInput(scores);
+    if (how == "dangling") gate.Remove();
+    if (how == "lost_fetch") scores.Remove();
+    if (how == "wrong_type") scores.SetInput(0, Builder(gate).Ints({1}));
+    if (how == "wrong_arity") gate.SetInputs({gate.input(0), gate.input(0)});
+    if (how == "unknown_op") gate.Mutate("NoSuchOp", {gate.input(0)});
+    if (how == "model_edit") Model().AddFunction("f");
+  }
+};
+
+struct Restless {
+  static constexpr auto kName = "restless";
+  static constexpr auto kSummary = "Makes a different edit every time.";
+
+  void Run(Graph graph, Context /*context*/) const {
+    for (const Node node : graph.Nodes()) node.SetAttr("_process", Attr::Int(getpid()));
+  }
+};
+
+constexpr OpSignature kFaultyOp{
+    "Faulty(x: T) -> (y: T) {T: type, shapes: string = \"\", cost: string = \"\"}"};
+constexpr ShapeRule kShapeRules[] = {
+    {"Faulty", [](ShapeCall call) { Misbehave(call.attr("shapes").string()); }}};
+constexpr CostRule kCostRules[] = {{"Faulty", [](CostCall call) -> std::optional<Work> {
+                                      Misbehave(call.attr("cost").string());
+                                      return std::nullopt;
+                                    }}};
+constexpr ShapeFunctions kShapes{"fault.shapes", "Goes wrong as the node says.", kShapeRules};
+constexpr CostHandler kCosts{"fault.costs", "Goes wrong as the node says.", kCostRules};
+
+}  // namespace
+
+GRAPNEL_PLUGIN("faults", "1.0", Fault, Restless, kFaultyOp, kShapes, kCosts)
