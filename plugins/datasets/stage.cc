@@ -24,6 +24,25 @@ std::string_view NameInMetadata(Node stage) {
   return fields && !fields->empty() && fields->front().number == 1 ? fields->front().bytes : "?";
 }
 
+bool HaveTypes(std::span<const Node> ends, const std::vector<DType>& types) {
+  return std::ranges::equal(ends, types, {}, [](Node end) { return end.attr("T").type(); });
+}
+
+// Whether `function` takes what `stage` gives it, and gives what `stage` declares.
+bool Fits(Graph function, Node stage) {
+  const std::vector<Node> arguments = function.arguments();
+  const std::vector<DType> captured = stage.attr("Targuments").types();
+  const auto element = std::span(arguments).first(arguments.size() - captured.size());
+  const std::vector<DType> before = stage.input(0).node().attr("output_types").types();
+  const std::vector<DType> after = stage.attr("output_types").types();
+  if (after.empty() || (!before.empty() && !HaveTypes(element, before)) ||
+      !HaveTypes(std::span(arguments).last(captured.size()), captured)) {
+    return false;
+  }
+  if (!IsFilter(stage)) return HaveTypes(function.results(), after);
+  return HaveTypes(element, after) && HaveTypes(function.results(), {DType::kBool});
+}
+
 }  // namespace
 
 bool Predates(Release release) {
@@ -35,10 +54,19 @@ bool IsMap(Node node) {
   return node.is("MapDataset", "ParallelMapDataset", "ParallelMapDatasetV2");
 }
 
+bool IsFilter(Node node) { return node.is("FilterDataset"); }
+
 bool IsBatch(Node node) { return node.is("BatchDataset", "BatchDatasetV2"); }
 
 bool IsShuffle(Node node) {
   return node.is("ShuffleDataset", "ShuffleDatasetV2", "ShuffleDatasetV3");
+}
+
+Node NextStage(Node stage, bool (*is_wanted)(Node)) {
+  for (const Use& use : stage.output().uses()) {
+    if (use.slot == 0 && is_wanted(use.reader)) return use.reader;
+  }
+  return {};
 }
 
 std::optional<int64_t> IntInput(Node stage, size_t slot) {
@@ -68,7 +96,7 @@ Callback::Callback(Node stage) {
   for (size_t slot = 1; slot <= count; ++slot) captured.push_back(stage.input(slot));
   shapes = ElementShapes(stage.input(0).node());
 
-  const Attr name = stage.attr(stage.is("FilterDataset") ? "predicate" : "f");
+  const Attr name = stage.attr(IsFilter(stage) ? "predicate" : "f");
   const Graph named = Model().FindFunction(name.function());
   const std::vector<Node> arguments = named ? named.arguments() : std::vector<Node>();
   if (shapes.empty() && arguments.size() > count) {
@@ -78,16 +106,7 @@ Callback::Callback(Node stage) {
     const Tensor constant = value.constant();
     shapes.push_back(constant ? Shape::FromSizes(constant.dims()) : value.shape());
   }
-  if (!named || named.is_opaque() || arguments.size() != shapes.size()) return;
-
-  const auto type_of = [](Node end) { return end.attr("T").type(); };
-  const std::vector<DType> gives =
-      stage.is("FilterDataset") ? std::vector{DType::kBool} : stage.attr("output_types").types();
-  const std::vector<DType> given = stage.input(0).node().attr("output_types").types();
-  const std::span<const Node> takes(arguments);
-  if (std::ranges::equal(named.results(), gives, {}, type_of) &&
-      std::ranges::equal(takes.last(count), captured, {}, type_of, &Output::type) &&
-      (given.empty() || std::ranges::equal(takes.first(component_count()), given, {}, type_of))) {
+  if (named && !named.is_opaque() && arguments.size() == shapes.size() && Fits(named, stage)) {
     function = named;
   }
 }

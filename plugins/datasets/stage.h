@@ -19,8 +19,12 @@ enum class Release { k1_15 = 134, k2_3 = 440 };
 bool Predates(Release release);
 
 bool IsMap(Node node);
+bool IsFilter(Node node);
 bool IsBatch(Node node);
 bool IsShuffle(Node node);
+
+/// The first stage of the wanted kind that takes `stage` as its input, or none.
+Node NextStage(Node stage, bool (*is_wanted)(Node));
 
 /// Input `slot`, if it is a constant integer or bool scalar.
 std::optional<int64_t> IntInput(Node stage, size_t slot);

@@ -34,7 +34,7 @@ size_t ReaderCount(Node stage) {
 
 bool HasOwnErrors(Node stage) {
   if (IsMap(stage)) return MayFail(Callback(stage));
-  if (stage.is("FilterDataset")) return !IsTotalPredicate(Callback(stage));
+  if (IsFilter(stage)) return !IsTotalPredicate(Callback(stage));
   if (IsBatch(stage)) return !AllKnown(ElementShapes(stage.input(0).node()));
   return (TraitsOf(stage) & kFails) != 0;
 }

@@ -18,8 +18,8 @@ namespace {
 // The filters in a row from `first` on that can be made one.
 std::vector<Node> FindRun(Node first, Survey& survey, Context context) {
   std::vector<Node> run = {first};
-  for (Node next; (next = run.back().output().sole_reader()).is("FilterDataset");) {
-    if (next.input(0).node() != run.back() || !survey.MayAbsorbInput(next)) break;
+  while (const Node next = NextStage(run.back(), IsFilter)) {
+    if (!survey.MayAbsorbInput(next)) break;
     if (run.size() == 1 && !survey.MayJoinFunction(first, Callback(first))) break;
     const Callback predicate(next);
     if (!survey.MayJoinFunction(next, predicate)) break;
@@ -88,7 +88,7 @@ struct FilterFusion {
   void Run(Model model, Context context) const {
     Survey survey(model, context, Rewrite::kFilterFusion, {"FilterDataset"});
     for (const Node first : survey.stages()) {
-      if (!first.is("FilterDataset")) continue;
+      if (!IsFilter(first)) continue;  // A fused one that is kept has become an Identity.
       const std::vector<Node> run = FindRun(first, survey, context);
       if (run.size() > 1) Fuse(run, context);
     }

@@ -15,10 +15,11 @@ namespace {
 
 // The first of the nodes that only wrap the dataset for `consumer`, else `consumer` itself.
 Node FirstWrapper(Node consumer) {
-  for (Node input; (TraitsOf(input = consumer.input(0).node()) & kWrapper) != 0; consumer = input) {
-    if (input.output().sole_reader() != consumer) break;
+  while (true) {
+    const Output input = consumer.input(0);
+    if ((TraitsOf(input.node()) & kWrapper) == 0 || !input.sole_reader()) return consumer;
+    consumer = input.node();
   }
-  return consumer;
 }
 
 // Whether the last stage that does any real work does it ahead of its reader.

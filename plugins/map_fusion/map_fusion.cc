@@ -10,7 +10,6 @@
 // whether OutOfRange ends the dataset. It does not join a map that keeps its order to one that need
 // not, or one that must be synchronous to a parallel one.
 
-#include <algorithm>
 #include <grapnel/plugin.hpp>
 
 #include "datasets/elementwise.h"
@@ -39,12 +38,9 @@ class MapRun {
   size_t size() const { return maps_.size(); }
 
   bool Extend() {
-    const Node last = maps_.back();
-    const std::vector<Use> uses = last.output().uses();
-    const auto next = std::ranges::find_if(
-        uses, [](const Use& use) { return use.slot == 0 && IsMap(use.reader); });
-    if (next == uses.end() || !MayAppend(next->reader)) return false;
-    Append(next->reader);
+    const Node next = NextStage(maps_.back(), IsMap);
+    if (!next || !MayAppend(next)) return false;
+    Append(next);
     return true;
   }
 
@@ -119,7 +115,7 @@ struct MapFusion {
     Survey survey(model, context, Rewrite::kMapFusion,
                   {"MapDataset", "ParallelMapDataset", "ParallelMapDatasetV2"});
     for (const Node first : survey.stages()) {
-      if (!IsMap(first)) continue;
+      if (!IsMap(first)) continue;  // A fused one that is kept has become an Identity.
       MapRun run(first, survey, context);
       while (run.Extend()) context.Count("maps fused");
       if (run.size() > 1) run.Fuse();
