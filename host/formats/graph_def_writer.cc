@@ -26,9 +26,25 @@ std::string SpellEdgeInFunction(const Graph& graph, Output edge) {
   return {};
 }
 
+// Each after its inputs, and otherwise as created. A function's results are read before its body,
+// so a walk that began at them would put the nodes of a file in another order than they came in.
+std::vector<NodeId> FileOrder(const Graph& graph) {
+  std::vector<NodeId> nodes;
+  std::vector<bool> seen(graph.capacity());
+  const auto claim = [&](NodeId id) {
+    if (seen[id] || !graph[id].alive) return false;
+    seen[id] = true;
+    return !graph.is_function() || graph[id].role() != Role::kRetval;
+  };
+  for (NodeId id = 0; id < graph.capacity(); ++id) {
+    VisitInputsFirst(graph, id, claim, [&](NodeId done) { nodes.push_back(done); });
+  }
+  return nodes;
+}
+
 void WriteNodes(const Graph& graph, uint32_t field, WireWriter& out) {
   WireWriter proto;
-  for (const NodeId id : Order(graph).nodes) {
+  for (const NodeId id : FileOrder(graph)) {
     const Node& node = graph[id];
     const bool is_end = node.op == "_Arg" || node.op == "_Retval";
     if (node.role() == Role::kFeed || (is_end && graph.is_function())) continue;
@@ -152,7 +168,7 @@ class FunctionWriter {
       labels[FieldOf(in.bytes(), EntryField::kValue)] = FieldOf(in.bytes(), EntryField::kKey);
     }
     absl::flat_hash_set<std::string> taken;
-    for (const NodeId id : Order(function_).nodes) {
+    for (const NodeId id : FileOrder(function_)) {
       const Node& node = function_[id];
       if (!node.keep.control_output) continue;
       std::string label(labels.try_emplace(node.name, node.name).first->second);
