@@ -5,6 +5,7 @@
 // dead_branches.h and frame_rules.h give the rules for Switch and Merge, and functional_rules.h
 // those for If, Case and While, each with why it holds and when it declines.
 #include <grapnel/plugin.hpp>
+#include <ranges>
 
 #include "control_flow_simplification/dead_branches.h"
 #include "control_flow_simplification/frame_rules.h"
@@ -52,7 +53,9 @@ struct ControlFlowSimplification {
     std::optional<functions::CallGraph> calls;
     if (!model.functions().empty()) calls.emplace(model);
     bool changed = false;
-    for (const Graph graph : calls ? calls->reachable() : std::vector{model.main()}) {
+    // Callers first, so that nothing is copied into a branch that is about to be copied itself.
+    const std::vector<Graph> graphs = calls ? calls->reachable() : std::vector{model.main()};
+    for (const Graph graph : std::views::reverse(graphs)) {
       if (graph.is_function() && (!graph.alive() || graph.is_opaque())) continue;
       changed |= RemoveDeadBranches(graph, value_of, context);
       while (SimplifyFrameLoops(graph, context)) changed = true;
@@ -61,7 +64,7 @@ struct ControlFlowSimplification {
         changed |= ReleaseIdleControlOutputs(graph, context);
       }
       const FunctionalRules rules = {*calls, context, max_growth_bytes};
-      changed |= rules.Resolve(graph, value_of);
+      while (rules.Resolve(graph, value_of)) changed = true;
       if (edits_signatures) changed |= rules.Narrow(graph);
     }
     return changed;
