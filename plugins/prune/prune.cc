@@ -61,7 +61,8 @@ NodeRange PruneNodes(Graph graph, Context context) {
   NodeMap<bool> may_be_cut;
   std::vector<Node> cuts;
   for (const Node feed : graph.NodesWithOp("_Feed")) {
-    // Its origin is kept, so the walk need not pass through it.
+    if (!feed.input(0).node().is_kept()) continue;
+    // The origin stays in any case, so the walk need not pass through the feed.
     needed[feed] = true;
     if (!CanCutAt(feed)) continue;
     cuts.push_back(feed);
