@@ -1,4 +1,4 @@
 grapnel_add_bundled_plugin(control_flow_simplification
   control_flow_simplification.cc dead_branches.cc frame_loops.cc frame_rules.cc functional_rules.cc
-  loop_products.cc loop_values.cc site.cc)
+  loop_values.cc site.cc)
 target_link_libraries(control_flow_simplification PRIVATE grapnel_functions)

@@ -10,7 +10,6 @@
 #include "control_flow_simplification/dead_branches.h"
 #include "control_flow_simplification/frame_rules.h"
 #include "control_flow_simplification/functional_rules.h"
-#include "control_flow_simplification/loop_products.h"
 
 namespace grapnel::flow {
 namespace {
@@ -76,5 +75,4 @@ struct ControlFlowSimplification {
 }  // namespace
 }  // namespace grapnel::flow
 
-GRAPNEL_PLUGIN("control_flow_simplification", "1.0", grapnel::flow::ControlFlowSimplification,
-               grapnel::flow::HoistLoopProducts)
+GRAPNEL_PLUGIN("control_flow_simplification", "1.0", grapnel::flow::ControlFlowSimplification)

@@ -366,10 +366,11 @@ bool FunctionalRules::Resolve(Graph graph, SelectorValue value_of) const {
     context.Count("loops that never run removed");
     return true;
   };
+  std::map<Graph, functions::Body> bodies;
   const auto take_branch = [&](const Site& branch) {
     const Graph taken = Taken(branch, value_of);
     if (!taken || calls.is_recursive(taken)) return false;
-    const functions::Body body(taken);
+    const functions::Body& body = bodies.try_emplace(taken, taken).first->second;
     const functions::Obstacle obstacle = splicer.Check(branch.node(), body, 1);
     if (!obstacle.empty()) return context.Decline(branch.node(), obstacle);
     const int64_t copies = calls.references(taken) - (taken.is_pinned() ? 0 : 1);

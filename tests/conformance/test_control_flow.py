@@ -169,31 +169,6 @@ def test_effects_in_a_loop_run_on_each_trip(grapnel, pipeline, functional):
     check(grapnel, pipeline, graph.as_graph_def(), {"x:0": X})
 
 
-@both_forms
-def test_products_of_a_sequence_are_hoisted(grapnel, pipeline, functional):
-    weight = np.float32([[1, 2, 3], [4, 5, 6]])
-
-    @tf.function(input_signature=[tf.TensorSpec([3, None, 2], name="x")])
-    def walk(x):
-        steps = tf.TensorArray(tf.float32, 3).unstack(x)
-        initial = [0, tf.zeros([tf.shape(x)[1], 3])]
-        return tf.while_loop(
-            lambda i, h: i < 3, lambda i, h: (i + 1, h * 2 + steps.read(i) @ weight), initial
-        )[1]
-
-    frozen = convert_variables_to_constants_v2(
-        walk.get_concrete_function(), lower_control_flow=not functional
-    )
-    graph, ends = frozen.graph.as_graph_def(), {"fetches": ["Identity"], "feeds": ["x"]}
-    optimized = grapnel.optimize(
-        grapnel.optimize(graph, pipeline, **ends), "--passes=hoist_loop_products", **ends
-    )
-    assert "products hoisted" in json.dumps(grapnel.report)
-    for batch in (0, 1, 4):
-        feed = {"x:0": np.arange(6 * batch, dtype=np.float32).reshape(3, batch, 2)}
-        assert_same(run(graph, ["Identity:0"], feed), run(optimized, ["Identity:0"], feed))
-
-
 class Recurrent(tf.Module):
     def __init__(self):
         self.weight = tf.Variable(X.T / 2)
