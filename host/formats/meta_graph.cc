@@ -109,6 +109,19 @@ void BindObjects(Model& model, const MetaGraphDef& meta) {
   }
 }
 
+// Without saved objects, tf.saved_model.load takes the init op's signature for one to serve, and
+// refuses it if it reads the path of an asset. Every loader also looks in this collection.
+void MoveInitOpToCollection(MetaGraphDef& meta) {
+  const auto init = meta.signature_def().find(kInitSignature);
+  if (init == meta.signature_def().end()) return;
+  const auto op = init->second.outputs().find(kInitSignature);
+  if (op == init->second.outputs().end()) return;
+  tensorflow::CollectionDef collection;
+  collection.mutable_node_list()->add_value(std::string(TensorName(op->second.name()).node));
+  (*meta.mutable_collection_def())["saved_model_main_op"] = std::move(collection);
+  meta.mutable_signature_def()->erase(kInitSignature);
+}
+
 }  // namespace
 
 absl::StatusOr<MetaGraph> MetaGraph::Read(std::string_view proto) {
@@ -198,6 +211,7 @@ WireWriter MetaGraph::Write(const Model& model) const {
   if (model.IsDetached(GRAPNEL_PART_OBJECTS)) {
     rest.clear_object_graph_def();
     rest.mutable_meta_info_def()->clear_function_aliases();
+    MoveInitOpToCollection(rest);
   }
   if (model.IsDetached(GRAPNEL_PART_SAVER)) rest.clear_saver_def();
   for (const std::string& key : SortedKeys(rest.collection_def())) {
