@@ -5,11 +5,11 @@
 // dead_branches.h and frame_rules.h give the rules for Switch and Merge, and functional_rules.h
 // those for If, Case and While, each with why it holds and when it declines.
 #include <grapnel/plugin.hpp>
-#include <ranges>
 
 #include "control_flow_simplification/dead_branches.h"
 #include "control_flow_simplification/frame_rules.h"
 #include "control_flow_simplification/functional_rules.h"
+#include "functions/dependence.h"
 
 namespace grapnel::flow {
 namespace {
@@ -54,7 +54,7 @@ struct ControlFlowSimplification {
     bool changed = false;
     // Callers first, so that nothing is copied into a branch that is about to be copied itself.
     const std::vector<Graph> graphs = calls ? calls->reachable() : std::vector{model.main()};
-    for (const Graph graph : std::views::reverse(graphs)) {
+    for (const Graph graph : functions::Reversed(graphs)) {
       if (graph.is_function() && (!graph.alive() || graph.is_opaque())) continue;
       changed |= RemoveDeadBranches(graph, value_of, context);
       while (SimplifyFrameLoops(graph, context)) changed = true;

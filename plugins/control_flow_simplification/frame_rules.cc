@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 
 #include "control_flow_simplification/frame_loops.h"
@@ -94,7 +93,7 @@ class LoopRules {
   // The choice goes by name, so that it is the same when the graph is read back.
   bool ChoosePivot() {
     std::set<Node> read = {loop_.condition};
-    for (const Node node : std::views::reverse(loop_.nodes)) {
+    for (const Node node : functions::Reversed(loop_.nodes)) {
       if (!read.contains(node) || node.is("Merge")) continue;
       for (const Output input : node.inputs()) read.insert(input.node());
     }
@@ -152,7 +151,7 @@ class LoopRules {
       MoveUses(node, node.input(0));
       Count("loop Identities bypassed");
     }
-    for (const Node node : std::views::reverse(loop_.nodes)) {
+    for (const Node node : functions::Reversed(loop_.nodes)) {
       RemoveIfUnread(node);
       changed_ |= !node.alive();
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "control_flow_simplification/loop_values.h"
 #include "control_flow_simplification/site.h"
@@ -320,7 +319,7 @@ class SiteRules {
       const Node copy = copy_out(node, inputs);
       outside[node] = copy;
     }
-    for (const Node node : std::views::reverse(nodes)) {
+    for (const Node node : functions::Reversed(nodes)) {
       const Node argument = node.use_count() > 0 ? site_.AddInvariant(outside[node]) : Node();
       for (const Use& use : node.uses()) use.reader.SetInput(use.slot, argument);
       const std::vector<Node> sources = functions::SourcesOf(node);
@@ -398,7 +397,7 @@ bool FunctionalRules::Narrow(Graph graph) const {
   const bool may_be_dead = functions::HasControlFlow(graph);
   bool changed = false;
   // Readers first, since an argument that one site drops may be an output of the one before.
-  for (const Site& found : std::views::reverse(sites)) {
+  for (const Site& found : functions::Reversed(sites)) {
     const Node node = found.node();
     while (node.alive()) {
       const std::optional<Site> site = Site::Of(node);

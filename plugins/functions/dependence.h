@@ -7,6 +7,12 @@
 
 namespace grapnel::functions {
 
+/// For walking readers before their inputs, or callers before their callees.
+template <typename T>
+std::vector<T> Reversed(const std::vector<T>& items) {
+  return {items.rbegin(), items.rend()};
+}
+
 /// The nodes at the other end of its data and control edges.
 std::vector<Node> SourcesOf(Node node);
 std::vector<Node> ReadersOf(Node node);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "functions/dependence.h"
 
@@ -101,7 +100,7 @@ Body::Body(Graph function) : function(function), obstacle(MarkOn(function)) {
   // With control flow, the results stand in for the effects that lead to them.
   NodeMap<bool> is_awaited;
   if (has_control_flow) MarkUpstream(function.results(), is_awaited);
-  for (const Node node : std::views::reverse(nodes)) {
+  for (const Node node : Reversed(nodes)) {
     if (is_awaited[node] || !(HasEffects(node) || node.is_control_output())) continue;
     if (may_not_run[node]) obstacle = "its body has an effect behind a Switch that no result needs";
     last_effects.push_back(node);

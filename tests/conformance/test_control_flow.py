@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 
 import numpy as np
 import pytest
@@ -217,3 +218,56 @@ def test_saved_model_keeps_its_gradients(grapnel, pipeline, tmp_path):
         return [y, *tape.gradient(y, [x, model.weight])]
 
     assert_same(slopes(tmp_path / "in"), slopes(tmp_path / "out"), tolerance=1e-6)
+
+
+def random_code(rng, values, flags, state, depth):
+    """A tensor computed from `values` by nested calls, branches and loops that hold effects."""
+
+    def pick():
+        return rng.choice(values)
+
+    def nested(more=()):
+        return random_code(rng, [*values, *more], flags, state, depth - 1)
+
+    kind = rng.choice(["leaf", "call", "cond", "loop", "loop", "effect"]) if depth else "leaf"
+    if kind == "call":
+        return tf.function(lambda a, b: a - tf.sin(b) if depth % 2 else tf.ones([2, 2]))(nested(), pick())
+    if kind == "cond":
+        return tf.cond(rng.choice([*flags, tf.constant(True), tf.constant(False)]), nested, nested) + pick()
+    if kind == "effect":
+        with tf.control_dependencies([tf.raw_ops.AssignAddVariableOp(resource=state, value=tf.ones([]))]):
+            return tf.identity(nested())
+    if kind == "loop":
+        limit = rng.choice([0, 2, 3, tf.cast(flags[0], tf.int32)])
+
+        def body(i, j, a, b):
+            last = rng.choice([lambda: b, lambda: a, lambda: nested([a, b])])()
+            return i + 1, j + rng.choice([1, 2]), nested([a, b]) + tf.cast(j, tf.float32), last
+
+        return rng.choice(tf.while_loop(lambda i, *_: i < limit, body, [0, 0, pick(), pick()])[2:])
+    return rng.choice([tf.add, tf.subtract])(pick(), rng.choice([pick(), tf.abs(pick()), 0.5]))
+
+
+@both_forms
+@pytest.mark.parametrize("seed", range(8))
+def test_random_control_flow(grapnel, pipeline, functional, seed):
+    rng = random.Random(seed)
+    with building(functional) as (graph, x):
+        flag = v1.placeholder(tf.bool, [], name="flag")
+        state = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], shared_name="state")
+        tf.raw_ops.AssignVariableOp(resource=state, value=0.0, name="reset")
+        values = [x, tf.constant(X)]
+        for _ in range(2):
+            values.append(random_code(rng, values, [flag], state, depth=3))
+        tf.add(values[-1], values[-2], name="out")
+
+    def observe(graph):
+        with start(graph) as runtime:
+            runtime.run("reset")
+            return [runtime.run("out:0", {"x:0": X, "flag:0": value}) for value in (False, True)]
+
+    graph = graph.as_graph_def()
+    ends = {"fetches": ["out", "reset"], "feeds": ["x", "flag"]}
+    optimized = grapnel.optimize(graph, pipeline, **ends)
+    assert_same(observe(graph), observe(optimized), tolerance=1e-5)
+    assert grapnel.optimize(optimized, pipeline, **ends) == optimized
