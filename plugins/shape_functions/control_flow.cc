@@ -98,7 +98,8 @@ void Forward(ShapeCall call) { SetOutputs(call, std::vector(call.output_count(),
 
 void Merge(ShapeCall call) {
   Facts joined = call.input(0);
-  for (size_t slot = 1; slot < call.input_count(); ++slot) joined = joined.Join(call.input(slot));
+  for (size_t slot = 1; slot < call.input_count(); ++slot)
+    joined = Either(joined, call.input(slot));
   SetOutputs(call, {joined, Shape{}});
 }
 

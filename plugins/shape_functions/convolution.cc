@@ -119,13 +119,11 @@ void GradientSizedBy(ShapeCall call) {
 Shape Pooled(ShapeCall call, int rank, const Shape& sizes, const Shape& strides) {
   const auto layout = LayoutOf(call, rank);
   if (!layout) return Shape::Unknown();
-  const Shape result =
-      Slide(call, *layout, call.input_shape(0), {sizes, strides, PerAxis({}, rank)});
   // Kernels differ in what they make of a window over the batch or the channels.
   for (const int axis : {0, layout->channel_axis()}) {
     if (sizes[axis] != 1 || strides[axis] != 1) return Shape::OfRank(rank);
   }
-  return result;
+  return Slide(call, *layout, call.input_shape(0), {sizes, strides, PerAxis({}, rank)});
 }
 
 Shape Pooled(ShapeCall call, int rank) {

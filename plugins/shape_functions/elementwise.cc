@@ -160,7 +160,8 @@ void BroadcastGradientArgs(ShapeCall call) {
 
 /// With an `axis`, the range has one entry for each slice.
 void Quantize(ShapeCall call) {
-  const Shape range = call.attr("axis").integer() == -1 ? Shape{} : Shape::OfRank(1);
+  const int64_t axis = call.attr("axis").integer();
+  const Shape range = axis == -1 ? Shape{} : Shape{call.input_shape(0)[axis]};
   SetShapes(call, {call.input_shape(0), range, range});
 }
 
