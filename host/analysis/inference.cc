@@ -10,9 +10,9 @@ namespace {
 // A change reaches one more loop variable with each sweep. Loops that need more are left unknown.
 constexpr int kMaxSweeps = 24;
 
-// One for each size and followed value of each output of each state of a node.
+// One for each size of each output of each state of a node.
 grapnel_dim SymbolFor(uint32_t stamp, size_t port, size_t position) {
-  static_assert(kMaxRank + GRAPNEL_MAX_FOLLOWED_VALUES < 512 && kMaxPort <= 1 << 20);
+  static_assert(kMaxRank < 512 && kMaxPort <= 1 << 20);
   return GRAPNEL_DIM_LAST_SYMBOL -
          static_cast<int64_t>(uint64_t{stamp} << 30 | port << 9 | position);
 }
@@ -193,18 +193,14 @@ void Inference::FoldSmallValues(const Node& node, OpCall& call) {
   if (!outputs.empty()) call.output_facts[0] = pool_.OfTensor(*outputs[0]);
 }
 
+// Only sizes get symbols, so a symbol is never negative. An unknown value may be the -1 of a
+// Reshape.
 const Facts* Inference::WithSymbols(const Facts* facts, const Node& node, size_t port) {
-  const auto is_unknown = [](grapnel_dim dim) { return dim == GRAPNEL_DIM_UNKNOWN; };
-  if (std::ranges::none_of(facts->sizes, is_unknown) &&
-      std::ranges::none_of(facts->items, is_unknown))
-    return facts;
+  if (port >= kMaxPort || std::ranges::count(facts->sizes, GRAPNEL_DIM_UNKNOWN) == 0) return facts;
   FactsData data = *facts;
-  size_t position = 0;
-  for (Dims* list : {&data.sizes, &data.items}) {
-    for (int64_t& dim : *list) {
-      if (is_unknown(dim) && port < kMaxPort) dim = SymbolFor(node.stamp, port, position);
-      ++position;
-    }
+  for (size_t axis = 0; axis < data.sizes.size(); ++axis) {
+    if (data.sizes[axis] == GRAPNEL_DIM_UNKNOWN)
+      data.sizes[axis] = SymbolFor(node.stamp, port, axis);
   }
   return pool_.Intern(data);
 }
