@@ -61,16 +61,22 @@ def measure(model: Path, grapnel: Grapnel, rounds: int) -> bool:
     ours = seconds(lambda: grapnel.call("optimize", model, "-o", frozen, "--passes", "prune"), rounds)
     optimized = seconds(lambda: grapnel.call("optimize", model, "-o", frozen), rounds)
     grapnel.call("optimize", model, "-o", served, "--pipeline", "serving")
-    before, after = (seconds(lambda folder=folder: first_result(folder), rounds) for folder in (model, served))
+    before, after = (
+        seconds(lambda folder=folder: first_result(folder), rounds) for folder in (model, served)
+    )
     print(model)
     print(f"  freezing: TensorFlow {theirs:.3f} s, grapnel {ours:.3f} s, {theirs / ours:.1f} times as fast")
     print(f"  freezing and `default`: {optimized:.3f} s, {theirs / optimized:.1f} times as fast")
-    print(f"  load to first result: {before:.3f} s, after `serving` {after:.3f} s, {before / after:.1f} times as fast")
+    print(
+        f"  load to first result: {before:.3f} s, after `serving` {after:.3f} s, {before / after:.1f} times as fast"
+    )
     return theirs / ours >= LEAST_SPEEDUP
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()

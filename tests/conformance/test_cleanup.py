@@ -41,7 +41,9 @@ def random_program(seed):
                         lambda a, b: [tf.identity(a), tf.stop_gradient(b)],
                         lambda a, b: tf.identity_n([a, b]),
                         lambda a, b: [tf.cond(a[1] < b[3], lambda: a + 1, lambda: tf.ones([4]))],
-                        lambda a, b: [tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y * b), [0, a])[1]],
+                        lambda a, b: [
+                            tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y * b), [0, a])[1]
+                        ],
                     ]
                 )(a, b)
             for _ in range(choose.randrange(3)):
@@ -108,7 +110,9 @@ def test_stop_gradient_stays_for_a_gradient_taken_at_run_time(grapnel):
         x = v1.placeholder(tf.float32, [4], "x")
         function.add_to_graph()
         name = v1.NameAttrList(name=function.name)
-        tf.identity(tf.raw_ops.SymbolicGradient(input=[x, tf.ones([4])], Tout=[tf.float32], f=name)[0], name="out")
+        tf.identity(
+            tf.raw_ops.SymbolicGradient(input=[x, tf.ones([4])], Tout=[tf.float32], f=name)[0], name="out"
+        )
     out = grapnel.optimize(built.as_graph_def(), *CLEANUP, fetches=["out"])
     assert_same([np.float32([1, 2, 3, 4])], run(out, ["out:0"], {"x:0": [1, 2, 3, 4]}))
 
@@ -119,7 +123,10 @@ def test_strip_debug_lets_bad_input_through(grapnel):
         with tf.control_dependencies([tf.debugging.assert_positive(x)]):
             tf.negative(tf.debugging.check_numerics(x, "x"), name="out")
     graph = built.as_graph_def()
-    with start(grapnel.optimize(graph, fetches=["out"])) as runtime, pytest.raises(tf.errors.InvalidArgumentError):
+    with (
+        start(grapnel.optimize(graph, fetches=["out"])) as runtime,
+        pytest.raises(tf.errors.InvalidArgumentError),
+    ):
         runtime.run("out:0", {"x:0": X})
     out = grapnel.optimize(graph, "--passes", "strip_debug,prune", fetches=["out"])
     assert_same([-X], run(out, ["out:0"], {"x:0": X}))

@@ -46,7 +46,7 @@ class Network(tf.Module):
     @tf.function(input_signature=[X_SPEC])
     def serve(self, x):
         y = tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, self.layer(y)), [0, self.forward(x)])[1]
-        y = tf.cond(tf.reduce_sum(x) < 1, lambda: y + tf.gather(self.rows, [2, 0]), lambda: y * self.bias)
+        y = tf.cond(tf.reduce_sum(x) < 1, lambda: y + self.rows[:2], lambda: y * self.bias)
         y = tf.switch_case(tf.cast(x[1, 2], tf.int32), [lambda: y, lambda: y - self.bias])
         return {"y": y + self.rows.gather_nd([[2], [0]])}
 
@@ -135,7 +135,9 @@ def through_both_loaders(folder, signature="serving_default", calls=1):
     results = [loaded.signatures[signature](x=tf.constant(X))["y"].numpy() for _ in range(calls)]
     with v1.Session(graph=tf.Graph()) as runtime:
         ends = v1.saved_model.loader.load(runtime, ["serve"], str(folder)).signature_def[signature]
-        return results + [runtime.run(ends.outputs["y"].name, {ends.inputs["x"].name: X}) for _ in range(calls)]
+        return results + [
+            runtime.run(ends.outputs["y"].name, {ends.inputs["x"].name: X}) for _ in range(calls)
+        ]
 
 
 def meta_graph(folder):
@@ -214,7 +216,9 @@ def test_the_largest_variables_stay_past_the_size_limit(grapnel):
     assert grapnel.report["steps"][0]["counters"]["variables frozen"] == 2
     assert (out / "saved_model.pb").stat().st_size < 1_000_000
     assert_same(through_both_loaders(model), through_both_loaders(out), 1e-5)
-    assert '"weight" cannot be frozen: with its 1200000 bytes' in refusal(grapnel, model, *limit, out="frozen.pb")
+    assert '"weight" cannot be frozen: with its 1200000 bytes' in refusal(
+        grapnel, model, *limit, out="frozen.pb"
+    )
 
 
 def test_a_frozen_graph_gives_the_values_of_tensorflows_own(grapnel, network):
