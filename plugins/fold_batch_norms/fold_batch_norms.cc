@@ -176,8 +176,13 @@ struct FoldBatchNorms {
     Variants variants(max_growth_bytes);
     for (const Chain& chain : chains) {
       if (chain.is_branch || !IsWorthFolding(chain)) continue;
-      folds.push_back(Compose(chain, chains));
-      for (const Part& part : folds.back().parts) variants.Announce(part);
+      Fold fold = Compose(chain, chains);
+      if (!AreFinite(fold.total.scale)) {
+        context.Decline(chain.end, "the product of its scales is not finite");
+        continue;
+      }
+      for (const Part& part : fold.parts) variants.Announce(part);
+      folds.push_back(std::move(fold));
     }
     const auto is_affordable = [&](const Part& part) { return variants.AreAffordable(part); };
     for (const Fold& fold : folds) {

@@ -21,6 +21,8 @@ using layers::Linear;
 bool CanMerge(const Linear& linear) {
   if (linear.axis != -1 || linear.weights_slot != 1) return false;
   const Node node = linear.node;
+  // What it waits for may be what makes its input fit.
+  if (node.has_control_inputs()) return false;
   const Output weights = node.input(1);
   if (!weights.sole_reader() || linear.weights.stored() != linear.weights.elements()) return false;
   if (!node.is("Conv2D", "Conv3D"))

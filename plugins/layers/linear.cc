@@ -131,6 +131,11 @@ std::vector<Linear> FindLinears(Graph graph) {
   return all;
 }
 
+bool IsFree(Node node) {
+  if (!node.is_pure() || node.is_pinned() || node.is_protected()) return false;
+  return !Model().is_trainable() || !node.own_attr("_gradient_op_type");
+}
+
 Node OnlyReader(Node node) {
   if (node.use_count() != 1 || node.is_kept() || node.control_reader_count() > 0) return {};
   const Node reader = node.output().sole_reader();

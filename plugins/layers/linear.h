@@ -24,9 +24,7 @@ std::optional<Linear> AsLinear(Node node);
 std::vector<Linear> FindLinears(Graph graph);
 
 // Whether `node` may be replaced by nodes that compute its value in another way.
-inline bool IsFree(Node node) {
-  return node.is_pure() && !node.is_pinned() && !node.is_protected();
-}
+bool IsFree(Node node);
 
 // The one free node that needs `node`, for its output 0; else none.
 Node OnlyReader(Node node);
