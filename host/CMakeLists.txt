@@ -32,6 +32,10 @@ target_link_libraries(grapnel_host
          absl::node_hash_set absl::statusor absl::strings absl::str_format nlohmann_json::nlohmann_json
   PRIVATE Boost::headers Eigen3::Eigen PkgConfig::xxhash Threads::Threads ${LEVELDB_LIBRARY}
           ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Moving an empty absl::InlinedVector copies its unused storage, which GCC takes for a read.
+  target_compile_options(grapnel_host PUBLIC -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()
 target_link_options(grapnel_host INTERFACE "LINKER:--as-needed")
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)

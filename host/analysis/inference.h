@@ -50,7 +50,7 @@ class Inference {
   FactsPool& pool_;
   const Graph& graph_;
   FactsList arguments_;
-  std::vector<Entry> entries_;
+  LargeVector<Entry> entries_;
   std::map<std::pair<NodeId, GraphId>, FactsList> passed_;
   uint32_t updated_at_ = 0;
   // While sweeping, a loop's Merge trusts its first input until the back edge says otherwise.

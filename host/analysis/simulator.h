@@ -66,7 +66,7 @@ struct Timeline {
   uint32_t FullestDevice() const;
   int64_t peak_bytes() const { return devices[FullestDevice()].peak_bytes; }
 
-  std::vector<Step> steps;
+  LargeVector<Step> steps;
   std::vector<Buffer> buffers;
   // Never empty.
   std::vector<DeviceUse> devices;

@@ -49,7 +49,7 @@ bool Editor::IsNew(const Graph& graph, NodeId id) {
 
 std::string_view Editor::FreeName(const Graph& graph, std::string_view wanted) {
   std::string name = Sanitized(wanted, "_./>-");
-  if (name.empty() || !(absl::ascii_isalnum(name[0]) || name[0] == '.')) name.insert(0, "n");
+  if (name.empty() || !(absl::ascii_isalnum(name[0]) || name[0] == '.')) name = Concat("n", name);
   if (graph.Find(name) == kNoNode) return model_.Save(name);
   uint32_t& suffix = suffixes_[{graph.id(), name}];
   while (graph.Find(Concat(name, "_", ++suffix)) != kNoNode) {

@@ -44,7 +44,7 @@ std::vector<NodeId> Graph::Results() const { return ByIndex(Symbol("_Retval")); 
 void Graph::Reserve(size_t nodes) {
   // Room that is never written costs no memory, and spares a copy when passes add nodes.
   nodes_.reserve(nodes + nodes / 2);
-  names_.reserve(nodes);
+  names_.reserve(nodes + nodes / 4);
 }
 
 NodeId Graph::Add(NodeData data) {
@@ -70,14 +70,12 @@ void Graph::Resize(NodeId new_capacity) {
 
 void Graph::Remove(NodeId id) {
   SetEdges(id, {}, 0);
-  UnindexName(id);
   node_count_ -= IsCounted(nodes_[id]);
   nodes_[id].alive = false;
 }
 
 void Graph::Rename(NodeId id, std::string_view name) {
   Touch(id);
-  UnindexName(id);
   nodes_[id].name = name;
   IndexName(id);
 }
@@ -151,7 +149,10 @@ bool Graph::Assign(std::span<std::pair<NodeId, NodeData>> states) {
   bool names_are_unique = true;
   for (const NodeId id : ids) {
     if (!nodes_[id].alive) continue;
+    // A namesake may have an entry from before, so this node is hidden while the name is sought.
+    nodes_[id].alive = false;
     names_are_unique &= Find(nodes_[id].name) == kNoNode;
+    nodes_[id].alive = true;
     IndexName(id);
     Derive(id);
     LinkAll(id);
@@ -189,8 +190,6 @@ bool Graph::IsCounted(const Node& node) const {
 }
 
 void Graph::IndexName(NodeId id) { names_.insert({NameKey(nodes_[id].name).hash, id}); }
-
-void Graph::UnindexName(NodeId id) { names_.erase(NameEntry{NameKey(nodes_[id].name).hash, id}); }
 
 void Graph::Link(NodeId id, uint32_t slot) {
   Edge& edge = nodes_[id].edges[slot];

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "host/graph/node.h"
+#include "host/values/huge_pages.h"
 
 namespace grapnel::host {
 
@@ -90,7 +91,8 @@ class Graph {
   void Release(NodeId id) { nodes_[id].attrs = {}; }
 
  private:
-  // Eight bytes a node, and rehashing does not visit the nodes.
+  // Eight bytes a node, and rehashing does not visit the nodes. An entry outlives its node's name,
+  // since erasing it would cost a cache miss, and a look-up checks the node anyway.
   struct NameEntry {
     uint32_t hash;
     NodeId id;
@@ -106,11 +108,12 @@ class Graph {
     size_t operator()(const Key& key) const {
       return absl::Hash<uint32_t>()(key.hash);
     }
-    bool operator()(NameEntry a, NameEntry b) const { return a.id == b.id; }
+    bool operator()(NameEntry a, NameEntry b) const { return a.id == b.id && a.hash == b.hash; }
     bool operator()(NameEntry a, const NameKey& b) const {
-      return a.hash == b.hash && (*nodes)[a.id].name == b.name;
+      return a.hash == b.hash && a.id < nodes->size() && (*nodes)[a.id].alive &&
+             (*nodes)[a.id].name == b.name;
     }
-    const std::vector<Node>* nodes;
+    const LargeVector<Node>* nodes;
   };
   struct OpIndex {
     std::vector<NodeId> ids;
@@ -121,7 +124,6 @@ class Graph {
   void Derive(NodeId id);
   bool IsCounted(const Node& node) const;
   void IndexName(NodeId id);
-  void UnindexName(NodeId id);
   void Link(NodeId id, uint32_t slot);
   void Unlink(NodeId id, uint32_t slot);
   void LinkAll(NodeId id);
@@ -132,8 +134,8 @@ class Graph {
   Model& model_;
   GraphId id_;
   GraphData data_;
-  std::vector<Node> nodes_;
-  absl::flat_hash_set<NameEntry, NameLookup, NameLookup> names_;
+  LargeVector<Node> nodes_;
+  absl::flat_hash_set<NameEntry, NameLookup, NameLookup, HugePageAllocator<NameEntry>> names_;
   // May hold nodes that have since changed. WithOp drops them.
   mutable absl::flat_hash_map<Symbol, OpIndex> by_op_;
   size_t node_count_ = 0;

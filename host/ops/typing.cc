@@ -50,10 +50,14 @@ bool HasEffects(const Typing& typing) {
   return std::ranges::any_of(typing.inputs, IsRef) || std::ranges::any_of(typing.outputs, IsRef);
 }
 
+Symbol SizingAttr(const ArgSignature& arg) {
+  return arg.type_list_attr.empty() ? arg.count_attr : arg.type_list_attr;
+}
+
 bool AppendTypes(const OpSignature& op, const std::vector<ArgSignature>& args, const Attrs& attrs,
                  DTypes& types) {
   for (const ArgSignature& arg : args) {
-    const std::optional<size_t> count = op.CountOf(arg, attrs);
+    const std::optional<size_t> count = SizingAttr(arg).empty() ? 1 : op.CountOf(arg, attrs);
     if (!count) return false;
     const auto finish = [&](int64_t type) {
       if (type < 0 || type >= 2 * GRAPNEL_DT_REF) return DType{GRAPNEL_DT_INVALID};
@@ -78,10 +82,6 @@ const AttrSignature* FindUnfitAttr(const OpSignature& signature, const Attrs& at
     if (value != nullptr ? !declared.Accepts(*value) : !declared.default_value) return &declared;
   }
   return nullptr;
-}
-
-Symbol SizingAttr(const ArgSignature& arg) {
-  return arg.type_list_attr.empty() ? arg.count_attr : arg.type_list_attr;
 }
 
 // How many of `total` inputs each argument takes. Empty if that cannot be told.

@@ -18,7 +18,7 @@ inline std::string_view ToStd(absl::string_view text) { return {text.data(), tex
 
 template <typename... Parts>
 std::string Concat(const Parts&... parts) {
-  const auto piece = [](const auto& part) -> decltype(auto) {
+  [[maybe_unused]] const auto piece = [](const auto& part) -> decltype(auto) {
     if constexpr (std::is_convertible_v<decltype(part), std::string_view>) {
       return ToAbsl(part);
     } else {

@@ -1,30 +1,14 @@
 #include "host/values/tensor.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <new>
+
+#include "host/values/huge_pages.h"
 
 namespace grapnel::host {
 
 static_assert(std::endian::native == std::endian::little, "weights are used as files hold them");
-
-namespace {
-
-// Faulting in small pages costs several times what filling them with weights does, so a buffer of
-// most of a huge page or more asks for huge ones. The advice may be refused.
-std::shared_ptr<char[]> NewBuffer(size_t size) {
-  constexpr size_t kHugePage = size_t{2} << 20;
-  if (size < kHugePage * 3 / 4) return std::shared_ptr<char[]>(new char[size]);
-  const size_t huge = (size + kHugePage / 4) / kHugePage * kHugePage;
-  auto* data = static_cast<char*>(operator new (std::max(size, huge), std::align_val_t{kHugePage}));
-  madvise(data, huge, MADV_HUGEPAGE);
-  return {data, [](char* old) { operator delete (old, std::align_val_t{kHugePage}); }};
-}
-
-}  // namespace
 
 std::optional<int64_t> ElementCount(std::span<const int64_t> dims) {
   if (dims.size() > kMaxRank) return std::nullopt;
@@ -66,7 +50,10 @@ TensorPtr Tensor::Allocate(DType dtype, std::span<const int64_t> dims, int64_t s
   if (!elements || width == 0) return nullptr;
   if (stored < 0 || stored > *elements) stored = *elements;
   if (stored > std::min(max_bytes, kMaxMessageBytes) / width) return nullptr;
-  const std::shared_ptr<char[]> buffer = NewBuffer(stored * width);
+  const auto bytes = static_cast<size_t>(stored * width);
+  const std::shared_ptr<char> buffer(
+      HugePageAllocator<char>().allocate(bytes),
+      [bytes](char* memory) { HugePageAllocator<char>().deallocate(memory, bytes); });
   return View(dtype, dims, stored, buffer.get(), buffer);
 }
 
