@@ -4,6 +4,7 @@
 // the same products in another order. Strides, dilations, padding and the layout only decide how
 // many outputs there are, which their shape says. Taps that fall on padding count.
 #include <algorithm>
+#include <cmath>
 
 #include "cost_handlers/sizes.h"
 
@@ -24,12 +25,29 @@ std::optional<Work> Forward(CostCall call) {
   return Convolve(call, call.input_shape(1), OutputElements(call));
 }
 
-std::optional<Work> InputGradient(CostCall call) {
-  return Convolve(call, call.input_shape(1), InputElements(call, 2));
+/// The gradients of Conv2D unfold an image into a matrix, with a row of taps for each output pixel.
+double UnfoldedBytes(CostCall call, const Shape& filter) {
+  if (!call.op().starts_with("Conv2D")) return 0;
+  const double rows = std::max(Size(call.input_shape(2)[0]) * Size(filter[3]), 1.0);
+  return InputBytes(call, 2) / rows * Size(filter[0]) * Size(filter[1]) * Size(filter[2]);
 }
 
+std::optional<Work> InputGradient(CostCall call) {
+  Work work = Convolve(call, call.input_shape(1), InputElements(call, 2));
+  work.scratch_bytes = UnfoldedBytes(call, call.input_shape(1));
+  return work;
+}
+
+/// The kernel makes room for as many images as fill its working set, whatever the batch holds.
 std::optional<Work> FilterGradient(CostCall call) {
-  return Convolve(call, call.output_shape(), InputElements(call, 2));
+  constexpr double kWorkingSetBytes = 30 << 20;
+  Work work = Convolve(call, call.output_shape(), InputElements(call, 2));
+  const double unfolded = UnfoldedBytes(call, call.output_shape());
+  if (unfolded == 0) return work;
+  const double gradient = InputBytes(call, 2) / Size(call.input_shape(2)[0]);
+  const double images = std::ceil(kWorkingSetBytes / (unfolded + gradient + OutputBytes(call)));
+  work.scratch_bytes = images * unfolded;
+  return work;
 }
 
 /// An addition and a comparison for each tap.

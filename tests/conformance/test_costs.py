@@ -19,8 +19,12 @@ COUNTED_ALIKE = {
     "conv": lambda: raw.Conv2D(input=x(*IMAGE), filter=x(*FILTER), **STRIDED),
     "conv_valid": lambda: tf.nn.conv2d(x(*IMAGE), x(*FILTER), 3, "VALID"),
     "conv_nchw": lambda: tf.nn.conv2d(x(4, 16, 33, 33), x(*FILTER), 2, "SAME", "NCHW"),
-    "conv_input": lambda: raw.Conv2DBackpropInput(input_sizes=IMAGE, filter=x(*FILTER), out_backprop=x(*GRADIENT), **STRIDED),
-    "conv_filter": lambda: raw.Conv2DBackpropFilter(input=x(*IMAGE), filter_sizes=FILTER, out_backprop=x(*GRADIENT), **STRIDED),
+    "conv_input": lambda: raw.Conv2DBackpropInput(
+        input_sizes=IMAGE, filter=x(*FILTER), out_backprop=x(*GRADIENT), **STRIDED
+    ),
+    "conv_filter": lambda: raw.Conv2DBackpropFilter(
+        input=x(*IMAGE), filter_sizes=FILTER, out_backprop=x(*GRADIENT), **STRIDED
+    ),
     "depthwise": lambda: raw.DepthwiseConv2dNative(input=x(*IMAGE), filter=x(*FILTER), **STRIDED),
     "matmul": lambda: tf.matmul(x(300, 100), x(200, 300), transpose_a=True, transpose_b=True),
     "sparse_matmul": lambda: raw.SparseMatMul(a=x(100, 300), b=x(300, 200), a_is_sparse=True),
@@ -42,8 +46,12 @@ def grappler_operations(graph, fetches):
     """By node. The device does one operation a nanosecond, and times are cut to microseconds."""
     meta = v1.MetaGraphDef(graph_def=graph)
     meta.collection_def["train_op"].node_list.value.extend(fetches)
-    properties = device_properties_pb2.DeviceProperties(type="CPU", num_cores=1, frequency=1000, bandwidth=10**6)
-    device = device_properties_pb2.NamedDevice(name="/job:localhost/replica:0/task:0/device:CPU:0", properties=properties)
+    properties = device_properties_pb2.DeviceProperties(
+        type="CPU", num_cores=1, frequency=1000, bandwidth=10**6
+    )
+    device = device_properties_pb2.NamedDevice(
+        name="/job:localhost/replica:0/task:0/device:CPU:0", properties=properties
+    )
     machine = cluster.Cluster(devices=[device], disable_detailed_stats=False)
     try:
         return {node.node: node.compute_time for node in machine.MeasureCosts(item.Item(meta))[0]}
@@ -55,7 +63,9 @@ def test_counts_equal_grapplers(grapnel):
     with tf.Graph().as_default() as graph:
         nodes = {label: build().op.name for label, build in COUNTED_ALIKE.items()}
     theirs = grappler_operations(graph.as_graph_def(), nodes.values())
-    ours = {node["name"]: node for node in grapnel.cost(graph.as_graph_def(), fetches=nodes.values())["nodes"]}
+    ours = {
+        node["name"]: node for node in grapnel.cost(graph.as_graph_def(), fetches=nodes.values())["nodes"]
+    }
     assert not any(node["inaccurate"] for node in ours.values())
     assert {label: ours[name]["flops"] // 1000 * 1000 for label, name in nodes.items()} == {
         label: theirs[name] for label, name in nodes.items()
@@ -86,7 +96,10 @@ def test_loops_count_their_trips(grapnel, start, more, step, limit):
         square = tf.zeros([100, 100])
         variables = (start, 0, square)
         _, trips, product = tf.while_loop(
-            lambda i, n, m: more(i), lambda i, n, m: (step(i), n + 1, m @ m), variables, maximum_iterations=limit
+            lambda i, n, m: more(i),
+            lambda i, n, m: (step(i), n + 1, m @ m),
+            variables,
+            maximum_iterations=limit,
         )
     cost = grapnel.cost(graph.as_graph_def(), fetches=[product.name])
     assert not cost["inaccurate"]
