@@ -3,9 +3,9 @@
 //   Reshape(Reshape(x, s), t)  ->  Reshape(x, t)        a + (-b)  ->  a - b
 //
 // Each family of rules has a file that says why its rules hold. All of them keep NaN, infinity and
-// the sign of zero, so x + 0.0, x * 0.0 and x - x stay, and none regroups float arithmetic. A rule
-// that rests on a shape declines unless inference proves it. No rule adds more ops than it frees,
-// and each takes an op off some path through the graph, so the rules come to an end.
+// the sign of zero, so x * 0.0, x - x and most x + 0.0 stay, and none regroups float arithmetic. A
+// rule that rests on a shape declines unless inference proves it. No rule adds more ops than it
+// frees, and each takes an op off some path through the graph, so the rules come to an end.
 #include "grapnel/plugin.hpp"
 
 #include "arithmetic_simplification/families.h"

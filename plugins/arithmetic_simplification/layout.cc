@@ -3,13 +3,13 @@
 namespace grapnel::arithmetic {
 namespace {
 
-constexpr size_t kMaxLinks = 8;
+constexpr size_t kMaxRegionSize = 16;
 
-constexpr std::string_view kUnaryOps =
-    "Abs Cast Ceil Cos Elu Erf Erfc Exp Floor LeakyRelu Log LogicalNot Neg Reciprocal Relu Relu6 "
-    "Round Rsqrt Selu Sigmoid Sign Sin Softplus Softsign Sqrt Square Tanh";
-// Not Maximum and Minimum, whose choice between two zeros depends on where an element stands.
-constexpr std::string_view kBinaryOps = "Add AddV2 Div Mul RealDiv Sub";
+// Not Maximum and Minimum, whose choice between two zeros may depend on where an element stands.
+constexpr std::string_view kPointwiseOps =
+    "Abs Add AddV2 Cast Ceil Cos Div Elu Erf Erfc Exp Floor LeakyRelu Log LogicalNot Mul Neg "
+    "RealDiv Reciprocal Relu Relu6 Round Rsqrt Selu Sigmoid Sign Sin Softplus Softsign Sqrt Square "
+    "Sub Tanh";
 
 bool MovesOnlyUnitAxes(Node transpose) {
   const std::optional<Ints> permutation = PermutationOf(transpose);
@@ -48,16 +48,6 @@ bool KeepsOrder(Node node) {
          KeepsEverySize(node);
 }
 
-/// The input that an op maps element by element, while any other is a scalar.
-std::optional<size_t> MappedSlot(Output value) {
-  if (Match(value, Op(kUnaryOps).Sole())) return 0;
-  if (!Match(value, Op(kBinaryOps).Sole())) return std::nullopt;
-  for (const size_t slot : {size_t{0}, size_t{1}}) {
-    if (value.node().input(1 - slot).facts().rank() == 0) return slot;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::optional<size_t> AxisOf(Dim axis, int rank) {
@@ -86,22 +76,50 @@ Output ReshapedFrom(Output value) {
   return KeepsOrder(node) && IsTransparent(node) ? node.input(0) : Output();
 }
 
-PointwiseChain::PointwiseChain(Output last) : source_(last) {
-  while (links_.size() < kMaxLinks) {
-    const std::optional<size_t> slot = MappedSlot(source_);
-    if (!slot) break;
-    links_.push_back({source_.node(), *slot});
-    source_ = source_.node().input(*slot);
-  }
+std::optional<PointwiseRegion> PointwiseRegion::EndingIn(Output last) {
+  PointwiseRegion region;
+  const bool is_found = last.sole_reader() && region.Add(last, 0) && region.source_ &&
+                        !region.nodes_.empty() && region.IsClosed();
+  return is_found ? std::optional(std::move(region)) : std::nullopt;
 }
 
-Output PointwiseChain::ApplyTo(Output value) const {
-  for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
-    std::vector<Output> inputs = link->node.inputs();
-    inputs[link->slot] = value;
-    value = Builder(link->node).Copy(link->node, inputs, {{"_output_shapes", {}}});
+bool PointwiseRegion::Add(Output value, size_t depth) {
+  if (value.facts().rank() == 0 || std::ranges::count(nodes_, value.node()) > 0) return true;
+  if (!Match(value, Op(kPointwiseOps))) {
+    if (!source_) source_ = value;
+    return source_ == value;
   }
-  return value;
+  if (depth + nodes_.size() >= kMaxRegionSize) return false;
+  for (const Output input : value.node().inputs()) {
+    if (!Add(input, depth + 1)) return false;
+  }
+  nodes_.push_back(value.node());
+  return true;
+}
+
+bool PointwiseRegion::IsClosed() const {
+  const auto is_inside = [&](Use use) { return std::ranges::count(nodes_, use.reader) > 0; };
+  return std::all_of(nodes_.begin(), nodes_.end() - 1, [&](Node node) {
+    return !node.is_kept() && node.use_count() <= 2 * nodes_.size() &&
+           std::ranges::all_of(node.uses(), is_inside);
+  });
+}
+
+Output PointwiseRegion::ApplyTo(Output value) const {
+  std::vector<Node> copies;
+  for (const Node node : nodes_) {
+    std::vector<Output> inputs = node.inputs();
+    for (Output& input : inputs) {
+      const auto at = static_cast<size_t>(std::ranges::find(nodes_, input.node()) - nodes_.begin());
+      if (input == source_) {
+        input = value;
+      } else if (at < copies.size()) {
+        input = copies[at];
+      }
+    }
+    copies.push_back(Builder(node).Copy(node, inputs, {{"_output_shapes", {}}}));
+  }
+  return copies.back();
 }
 
 }  // namespace grapnel::arithmetic

@@ -18,25 +18,23 @@ bool Conjugates(Node node);
 /// The tensor whose elements `value` holds unchanged and in the same order, one op back; or none.
 Output ReshapedFrom(Output value);
 
-/// Ops that treat each element alike, wherever it stands, and that only the next one reads.
-class PointwiseChain {
+/// A function of one tensor, made of ops that treat each element alike wherever it stands. Their
+/// other operands are scalars, and nothing outside reads their results but the last.
+class PointwiseRegion {
  public:
-  /// The longest such chain, up to a limit, that ends in `last`. It may be empty.
-  explicit PointwiseChain(Output last);
+  /// The one that ends in `last`, if one edge is all that needs it and the region is small.
+  static std::optional<PointwiseRegion> EndingIn(Output last);
 
-  bool empty() const { return links_.empty(); }
   Output source() const { return source_; }
-  /// Adds a copy of the chain that reads `value`.
+  /// Adds a copy of the region that reads `value`.
   Output ApplyTo(Output value) const;
 
  private:
-  struct Link {
-    Node node;
-    size_t slot;
-  };
+  bool Add(Output value, size_t depth);
+  bool IsClosed() const;
 
-  /// Last first.
-  std::vector<Link> links_;
+  /// Each after its inputs.
+  std::vector<Node> nodes_;
   Output source_;
 };
 

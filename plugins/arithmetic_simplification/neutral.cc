@@ -47,6 +47,26 @@ Rewrite ZeroBias(Node node) {
   return Match(node.input(1), Filled(-0.0)) ? node.input(0) : Output();
 }
 
+/// Whether the elements of `value` are those of a convolution or matrix product.
+bool IsSumOfProducts(Output value) {
+  constexpr int kMaxMoves = 4;
+  for (int moves = 0; moves < kMaxMoves; ++moves) {
+    const Node node = value.node();
+    if (!node.is("ExpandDims", "Reshape", "Split", "SplitV", "Squeeze", "Transpose")) break;
+    value = node.input(node.is("Split") ? 1 : 0);
+  }
+  return Match(
+      value,
+      Op("BatchMatMul BatchMatMulV2 BatchMatMulV3 Conv2D Conv3D DepthwiseConv2dNative MatMul"));
+}
+
+/// The sign of a zero is open in such a sum, so a bias of 0.0 adds nothing to it. A BiasAdd stays,
+/// since TensorFlow fuses an activation into the product only by way of one.
+Rewrite ZeroAfterProduct(Node node) {
+  const Output x = WithoutEither(node, 0.0);
+  return x && IsSumOfProducts(x) ? x : Output();
+}
+
 /// What BroadcastTo, or a Tile of axes of size 1, repeats to make `value`.
 Output Repeated(Output value) {
   Output x;
@@ -80,6 +100,7 @@ constexpr Rule kRules[] = {
     {"Add AddV2 BitwiseOr BitwiseXor LogicalOr", "neutral operands removed", PlusZero},
     {"LeftShift RightShift Sub", "neutral operands removed", MinusZero},
     {"BiasAdd BiasAddV1", "neutral operands removed", ZeroBias},
+    {"Add AddV2", "zero biases removed", ZeroAfterProduct},
     {"Add AddV2 Greater GreaterEqual Less LessEqual LogicalAnd LogicalOr Mul SquaredDifference Sub",
      "broadcasts made implicit", ExplicitBroadcast},
 };

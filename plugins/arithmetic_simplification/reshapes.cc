@@ -46,9 +46,9 @@ Rewrite Chain(Node node) {
 /// Reshape(Relu(Reshape(x, s)), shape of x)  ->  Relu(x)
 Rewrite RoundTrip(Node node) {
   if (!ReshapedFrom(node)) return {};
-  const PointwiseChain chain(node.input(0));
-  const Output x = chain.empty() ? Output() : ReshapedFrom(chain.source());
-  return x && x.shape() == node.output().shape() ? chain.ApplyTo(x) : Output();
+  const std::optional<PointwiseRegion> region = PointwiseRegion::EndingIn(node.input(0));
+  const Output x = region ? ReshapedFrom(region->source()) : Output();
+  return region && x && x.shape() == node.output().shape() ? region->ApplyTo(x) : Output();
 }
 
 /// Reshape(Mean(x, [1, 2]), [n, 1, 1, c])  ->  Mean(x, [1, 2], keep_dims), and the other way round.

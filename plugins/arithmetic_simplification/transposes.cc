@@ -29,12 +29,12 @@ Rewrite Chain(Node node) {
 
 /// Transpose(Relu(Transpose(x, p)), inverse of p)  ->  Relu(x)
 Rewrite RoundTrip(Node node) {
-  const PointwiseChain chain(node.input(0));
+  const std::optional<PointwiseRegion> region = PointwiseRegion::EndingIn(node.input(0));
   Node inner;
   Output x;
-  if (chain.empty() || !Match(chain.source(), Op("Transpose", &x).As(&inner))) return {};
+  if (!region || !Match(region->source(), Op("Transpose", &x).As(&inner))) return {};
   const std::optional<Ints> permutation = Compose(inner, node);
-  return permutation && std::ranges::is_sorted(*permutation) ? chain.ApplyTo(x) : Output();
+  return permutation && std::ranges::is_sorted(*permutation) ? region->ApplyTo(x) : Output();
 }
 
 bool SwapsLastTwoAxes(Node transpose) {

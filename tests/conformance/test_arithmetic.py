@@ -58,7 +58,9 @@ def edge_values(dtype):
     return values.astype(dtype.as_numpy_dtype)
 
 
-@pytest.mark.parametrize("dtype", [tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.int32, tf.int64], ids=str)
+@pytest.mark.parametrize(
+    "dtype", [tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.int32, tf.int64], ids=str
+)
 def test_algebra_on_edge_values(grapnel, g, dtype):
     values = edge_values(dtype)
     x, y, z = (g.feed(axis) for axis in np.meshgrid(values, values, values))
@@ -69,9 +71,16 @@ def test_algebra_on_edge_values(grapnel, g, dtype):
             g.fetch(x / c, c / x, -x / c, c / -x)
         elif number > 0:
             g.fetch(x // c, raw.Div(x=x, y=c), raw.TruncateDiv(x=x, y=c), x**c)
-    g.fetch(x + -y, -x + y, x - -y, -x * -y, z + -x * y, x * -y + z, -(x - y), tf.maximum(x, x), tf.minimum(x, x))
+    g.fetch(
+        x + -y, -x + y, x - -y, -x * -y, z + -x * y, x * -y + z, -(x - y), tf.maximum(x, x), tf.minimum(x, x)
+    )
     g.fetch(*(~compare(x, y) for compare in (tf.equal, tf.not_equal, tf.less, tf.less_equal, tf.greater)))
-    g.fetch(tf.where(~g.feed(np.arange(12) % 2 == 0), x, y), tf.where(True, x, y), tf.where(False, x, y), tf.where(x < z, y, y))
+    g.fetch(
+        tf.where(~g.feed(np.arange(12) % 2 == 0), x, y),
+        tf.where(True, x, y),
+        tf.where(False, x, y),
+        tf.where(x < z, y, y),
+    )
     unary = [tf.negative, tf.abs, tf.square, tf.sign, tf.nn.relu, tf.nn.relu6]
     if dtype.is_floating:
         unary += [tf.floor, tf.math.ceil, tf.round, *([tf.math.rint] if dtype.size > 2 else [])]
@@ -114,13 +123,23 @@ def test_every_pair_of_casts(grapnel, g):
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 def test_transposes_into_products(grapnel, g, dtype):
     parts = np.random.default_rng(1).integers(-4, 5, (2, 2, 2, 3, 3))
-    a, b = (g.feed((real + 1j * imaginary if dtype == np.complex64 else real).astype(dtype)) for real, imaginary in parts)
+    a, b = (
+        g.feed((real + 1j * imaginary if dtype == np.complex64 else real).astype(dtype))
+        for real, imaginary in parts
+    )
     for first, second, flag in itertools.product([False, True], repeat=3):
-        left, right = tf.transpose(a, [0, 2, 1], conjugate=first), tf.transpose(b, [0, 2, 1], conjugate=second)
+        left, right = (
+            tf.transpose(a, [0, 2, 1], conjugate=first),
+            tf.transpose(b, [0, 2, 1], conjugate=second),
+        )
         g.fetch(raw.BatchMatMulV2(x=left, y=right, adj_x=flag, adj_y=not flag) + 100)
         left, right = tf.transpose(a[0], conjugate=first), tf.transpose(b[0], conjugate=second)
         g.fetch(raw.MatMul(a=left, b=right, transpose_a=flag, transpose_b=not flag) + 100)
-        g.fetch(tf.transpose(tf.transpose(a, [0, 2, 1], conjugate=first), [int(flag), 2, 1 - flag], conjugate=second))
+        g.fetch(
+            tf.transpose(
+                tf.transpose(a, [0, 2, 1], conjugate=first), [int(flag), 2, 1 - flag], conjugate=second
+            )
+        )
     assert g.check(grapnel) >= {"transposes merged into products", "transposes merged"}
 
 
@@ -139,7 +158,14 @@ def random_step(rng, x, shape):
     units = [at for at, size in enumerate(shape) if size == 1]
     begin = [rng.choice([0, 0, rng.randrange(size)]) for size in shape]
     margins = [[rng.choice([0, 0, 0, 1]) for _ in range(2)] for _ in shape]
-    pointwise = rng.choice([tf.nn.relu, tf.negative, lambda t: 2 * t, lambda t: t * np.arange(t.shape[-1] or 1)])
+    pointwise = rng.choice(
+        [
+            tf.nn.relu,
+            tf.negative,
+            lambda t: (2 * t) * tf.abs(t - 1),
+            lambda t: t * np.arange(t.shape[-1] or 1),
+        ]
+    )
     reduce = rng.choice([tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_prod])
     wide = [3 if size == 1 else size for size in shape]
 
