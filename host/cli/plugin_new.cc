@@ -39,13 +39,15 @@ absl::Status PluginNew(const Arguments& arguments) {
   }
   if (Exists(folder) && !(IsFolder(folder) && ListFolder(folder).empty()))
     return Error(folder.string(), ": exists already");
-  const Path source = SearchPath({}).bundled_data / "plugin_template";
+  const Path data = SearchPath({}).bundled_data;
+  const Path source = data / "plugin_template";
   if (!IsFolder(source)) return Error(source.string(), ": grapnel's install is incomplete");
   RETURN_IF_ERROR(ReplaceFolder(folder, [&](const Path& draft) {
     return Instantiate(source, draft, {{kTemplateName, name}});
   }));
   PrintLine("Wrote ", folder.string(), ". To build and test it there:");
-  PrintLine("  cmake -B build && cmake --build build && ctest --test-dir build");
+  PrintLine("  cmake -B build -Dgrapnel_ROOT=", Quoted(data.parent_path().parent_path().string()));
+  PrintLine("  cmake --build build && ctest --test-dir build");
   return absl::OkStatus();
 }
 
