@@ -20,7 +20,7 @@ configure_file(cmake/grapnel.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/grapnel.p
 install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/grapnel.pc DESTINATION lib/pkgconfig)
 
 grapnel_add_data(${CMAKE_CURRENT_SOURCE_DIR}/template ${GRAPNEL_DATA_DIR}/plugin_template *)
-install(DIRECTORY examples/ DESTINATION ${GRAPNEL_DATA_DIR}/plugin_examples)
+grapnel_add_data(${CMAKE_CURRENT_SOURCE_DIR}/examples ${GRAPNEL_DATA_DIR}/plugin_examples *)
 
 enable_testing()
 add_subdirectory(examples)

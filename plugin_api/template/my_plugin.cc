@@ -31,7 +31,7 @@ struct Square {
 };
 
 // Stands for what you know of your own kernel.
-constexpr double kOperationsPerElement = 20;
+constexpr double kOperationsPerElement = 12;
 
 // A handler gives the work, and the device file turns that into time.
 std::optional<grapnel::Work> SoftmaxCost(grapnel::CostCall call) {

@@ -6,7 +6,6 @@
 // Stock TensorFlow has none, and the pass declares that. It declines unless the axis is known and
 // nothing else needs the tensors in between, which would then be computed twice.
 
-#include <grapnel/match.hpp>
 #include <grapnel/plugin.hpp>
 
 namespace {
@@ -53,22 +52,27 @@ bool Compute(grapnel::EvalCall call) {
   return call.SetOutput(0, Evaluate("ConcatV2", {positive, negative, axis}));
 }
 
+// The input of the node that gives `value`, if it has this op and a fusion would free it; else
+// none.
+Output OperandOf(std::string_view op, Output value) {
+  const Node node = value.node();
+  return node.is(op) && !node.is_protected() && value.sole_reader() ? node.input(0) : Output();
+}
+
 struct FuseCRelu {
   static constexpr auto kName = "acme.fuse_crelu";
   static constexpr auto kSummary = "Fuses concatenated Relus of x and -x into AcmeCRelu.";
   static constexpr auto kGivesUp = "the model needs a kernel for AcmeCRelu";
 
   void Run(grapnel::Graph graph, grapnel::Context context) const {
-    using namespace grapnel::match;
     for (const Node concat : graph.NodesWithOp("ConcatV2")) {
-      Output x;
-      std::vector<int64_t> axis;
-      const auto positive = Op("Relu", &x).Sole();
-      const auto negative = Op("Relu", Op("Neg", Same(x)).Sole()).Sole();
       if (concat.input_count() != 3) continue;
-      if (!Match(concat, Op("ConcatV2", positive, negative, &axis)) || axis.size() != 1) continue;
+      const Output x = OperandOf("Relu", concat.input(0));
+      if (!x || x != OperandOf("Neg", OperandOf("Relu", concat.input(1)))) continue;
+      const grapnel::Dim axis = concat.input(2).facts().scalar();
+      if (!axis.known()) continue;
       const Node fused =
-          grapnel::Builder(concat).Op("AcmeCRelu", {x}, {{"axis", Attr::Int(axis[0])}});
+          grapnel::Builder(concat).Op("AcmeCRelu", {x}, {{"axis", Attr::Int(axis.value())}});
       if (graph.Replace(concat, fused)) context.Count("fused");
     }
   }
