@@ -1,0 +1,87 @@
+/* The model around the graphs. Any callback may read it; only a model pass may edit it. */
+#ifndef GRAPNEL_C_MODEL_H_
+#define GRAPNEL_C_MODEL_H_
+
+#include "grapnel/c/value.h"
+
+#define GRAPNEL_MAIN_GRAPH ((grapnel_graph)1)
+
+enum {
+  /* Gradients may be taken later, as for a MetaGraph or a graph with variables. */
+  GRAPNEL_MODEL_TRAINABLE = 1 << 0,
+  /* A serialized tf.data.Dataset: its one result is iterated by whoever loads it. */
+  GRAPNEL_MODEL_DATASET = 1 << 1,
+  /* A MetaGraph or SavedModel: its signatures, saver and objects are other ways in. */
+  GRAPNEL_MODEL_META_GRAPH = 1 << 2,
+  /* The values of its variables can be read. */
+  GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 3
+};
+
+enum {
+  GRAPNEL_FUNCTION_ALIVE = 1 << 0,
+  /* Named by a saved object or a gradient: it keeps its name, arguments and results. */
+  GRAPNEL_FUNCTION_PINNED = 1 << 1,
+  /* Generic over attributes, so its body is shown as empty and it cannot be edited or copied. */
+  GRAPNEL_FUNCTION_OPAQUE = 1 << 2,
+  /* All its nodes are pure. */
+  GRAPNEL_FUNCTION_PURE = 1 << 3,
+  /* The library gives a gradient function for it. */
+  GRAPNEL_FUNCTION_HAS_GRADIENT = 1 << 4
+};
+
+/* The nodes of the main graph that a user of the model runs. */
+enum {
+  GRAPNEL_ENTRY_SERVED = 1,      /* Fetches, and the outputs of signatures. */
+  GRAPNEL_ENTRY_INITIALIZER = 2, /* What a loader runs once, after the variables are restored. */
+  GRAPNEL_ENTRY_RESTORE = 3      /* The saver's restore op. */
+};
+
+/* The parts of a MetaGraph that serving can do without. */
+enum {
+  /* The object graph and the gradient functions. Only the signatures can then be loaded. */
+  GRAPNEL_PART_OBJECTS = 1 << 0,
+  /* Collections, but for those of initializers and assets. */
+  GRAPNEL_PART_COLLECTIONS = 1 << 1,
+  /* The saver and the checkpoint. */
+  GRAPNEL_PART_SAVER = 1 << 2
+};
+
+typedef struct grapnel_model_api {
+  uint32_t size;
+
+  uint32_t (*flags)(grapnel_session*);
+  /* The GraphDef version of the TensorFlow that wrote the model, or 0. */
+  int32_t (*producer)(grapnel_session*);
+
+  size_t (*functions)(grapnel_session*, grapnel_graph* out, size_t capacity);
+  grapnel_graph (*find_function)(grapnel_session*, grapnel_string name);
+  /* Empty for the main graph. */
+  grapnel_string (*function_name)(grapnel_session*, grapnel_graph);
+  uint32_t (*function_flags)(grapnel_session*, grapnel_graph);
+  /* Sorted by name. */
+  size_t (*function_attrs)(grapnel_session*, grapnel_graph, grapnel_named_attr* out,
+                           size_t capacity);
+  /* The functions that a node names, at any depth of its attributes. */
+  size_t (*callees)(grapnel_session*, grapnel_node, grapnel_graph* out, size_t capacity);
+
+  /* An empty function, or a copy of `original` whose nodes have the same indices.
+   * A suffix is added if the name is taken. */
+  grapnel_graph (*add_function)(grapnel_session*, grapnel_string name, grapnel_graph original);
+  void (*remove_function)(grapnel_session*, grapnel_graph);
+  /* NULL removes it. */
+  void (*set_function_attr)(grapnel_session*, grapnel_graph, grapnel_string name,
+                            const grapnel_attr*);
+  /* Whether a call waits for this node of a function's body, though no result needs it. */
+  void (*set_control_output)(grapnel_session*, grapnel_node, int32_t is_control_output);
+
+  size_t (*entry_points)(grapnel_session*, int32_t entry, grapnel_node* out, size_t capacity);
+  /* Drops GRAPNEL_PART_* from the model, so that what only they name is no longer kept. With both
+   * the objects and the collections gone, the model is no longer trainable. */
+  void (*detach)(grapnel_session*, uint32_t parts);
+  /* The bytes of a tensor in the checkpoint, which is not read for this, or -1 if it is not plain
+   * numbers in one piece. A missing key or a bad file fails the callback, here and below. */
+  int64_t (*checkpoint_size)(grapnel_session*, grapnel_string key);
+  const grapnel_tensor* (*checkpoint_tensor)(grapnel_session*, grapnel_string key);
+} grapnel_model_api;
+
+#endif /* GRAPNEL_C_MODEL_H_ */
