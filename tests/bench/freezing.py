@@ -67,9 +67,7 @@ def measure(model: Path, grapnel: Grapnel, rounds: int) -> bool:
     print(model)
     print(f"  freezing: TensorFlow {theirs:.3f} s, grapnel {ours:.3f} s, {theirs / ours:.1f} times as fast")
     print(f"  freezing and `default`: {optimized:.3f} s, {theirs / optimized:.1f} times as fast")
-    print(
-        f"  load to first result: {before:.3f} s, after `serving` {after:.3f} s, {before / after:.1f} times as fast"
-    )
+    print(f"  load to first result: {before:.3f} s, after `serving` {after:.3f} s")
     return theirs / ours >= LEAST_SPEEDUP
 
 
