@@ -6,7 +6,8 @@
 
 /* A size or an integer element. Above GRAPNEL_DIM_LAST_SYMBOL it is that number. Down from there it
  * is a symbol: unknown, but equal wherever it stands. GRAPNEL_DIM_UNKNOWN equals nothing; the host
- * gives each one that a shape function returns a new symbol. */
+ * gives each such size that a shape function returns a new symbol. So a symbol is never negative.
+ */
 typedef int64_t grapnel_dim;
 #define GRAPNEL_DIM_UNKNOWN INT64_MIN
 #define GRAPNEL_DIM_LAST_SYMBOL (INT64_MIN / 2)
