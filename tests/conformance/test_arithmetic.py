@@ -169,6 +169,11 @@ def random_step(rng, x, shape):
     reduce = rng.choice([tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_prod])
     wide = [3 if size == 1 else size for size in shape]
 
+    def some_range(start, size):
+        return slice(
+            rng.choice([None, start, start - size]), rng.choice([None, size]), rng.choice([1] * 7 + [2])
+        )
+
     def shuffled(parts):
         return rng.choice([parts, parts, parts[::-1]])
 
@@ -181,7 +186,7 @@ def random_step(rng, x, shape):
         lambda: tf.transpose(tf.transpose(x, order)),
         lambda: tf.transpose(pointwise(tf.transpose(x, order)), np.argsort(order)),
         lambda: tf.slice(x, begin, [rng.choice([-1, -1, 1]) for _ in shape]),
-        lambda: x[tuple(slice(rng.choice([None, at, at - size]), rng.choice([None, size]), rng.choice([1] * 7 + [2])) for at, size in zip(begin, shape, strict=True))],
+        lambda: x[tuple(map(some_range, begin, shape))],
         lambda: x[::-1],
         lambda: x[None],
         lambda: tf.pad(x, margins),
