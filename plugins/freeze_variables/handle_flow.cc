@@ -120,7 +120,7 @@ HandleFlow::Fate HandleFlow::Follow(Output handle) {
         fate.results.push_back(static_cast<size_t>(use.reader.attr("index").integer()));
         continue;
       }
-      const Fate step = OfUse(use, is_reference);
+      Fate step = OfUse(use, is_reference);
       if (step.obstacle) return step;
       for (const size_t port : step.results) {
         if (!in_function && saver_.contains(use.reader)) return {use.reader, {}};
