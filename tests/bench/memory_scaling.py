@@ -49,7 +49,7 @@ def training_listing(nodes):
 
 
 def measure(folder, nodes, divisor, *flags):
-    """The least time of five runs, and the factor by which the predicted peak fell."""
+    """The least time of three runs, and the factor by which the predicted peak fell."""
     listing, graph, out = folder / "training.graph", folder / "training.pb", folder / "out.pb"
     listing.write_text(training_listing(nodes))
     call("convert", listing, "-o", graph)
@@ -69,7 +69,7 @@ def measure(folder, nodes, divisor, *flags):
         peak(graph) // divisor,
         *flags,
     )
-    return min(processor_seconds(*command) for _ in range(5)), peak(graph) / peak(out)
+    return min(processor_seconds(*command) for _ in range(3)), peak(graph) / peak(out)
 
 
 def main():

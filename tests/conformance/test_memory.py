@@ -134,7 +134,7 @@ def test_copies_see_reference_variables_as_they_were(grapnel):
     assert saving(grapnel, graph.as_graph_def(), fetches, {"x:0": normal(2048, 32) * 40}, init) > 1.5
 
 
-def test_dropout_loops_and_branches_keep_their_results(grapnel):
+def test_dropout_loops_and_branches_keep_every_bit(grapnel):
     v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph:
@@ -154,11 +154,13 @@ def test_dropout_loops_and_branches_keep_their_results(grapnel):
             fetches = [tensor.name for tensor in tf.gradients(tf.reduce_sum(h), weights)]
     finally:
         v1.enable_control_flow_v2()
+    graph, ends = graph.as_graph_def(), {"fetches": fetches, "feeds": ["x", "flag"]}
+    before = grapnel.cost(graph, **ends)["peak_bytes"]
+    fitted = grapnel.optimize(graph, "--pipeline", "memory", "--memory-limit", before // 4, **ends)
+    assert grapnel.cost(fitted, **ends)["peak_bytes"] < before / 2
     for taken in (False, True):
-        assert (
-            saving(grapnel, graph.as_graph_def(), fetches, {"x:0": normal(2048, 32) * 40, "flag:0": taken})
-            > 1.5
-        )
+        feeds = {"x:0": normal(2048, 32) * 40, "flag:0": taken}
+        reference.assert_same(reference.run(graph, fetches, feeds), reference.run(fitted, fetches, feeds))
 
 
 def swapped_by_grappler(graph, fetches, memory_bytes):
