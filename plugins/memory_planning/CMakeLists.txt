@@ -1,5 +1,5 @@
 # What memory_scheduling, recomputation and memory_swapping share.
-add_library(memory_planning STATIC accumulation.cc branches.cc budget.cc dataflow.cc forecast.cc
+add_library(memory_planning STATIC accumulation.cc branches.cc budget.cc dataflow.cc
             hazards.cc orders.cc plan.cc swaps.cc)
 target_link_libraries(memory_planning PUBLIC grapnel::plugin_api)
 set_target_properties(memory_planning PROPERTIES POSITION_INDEPENDENT_CODE ON

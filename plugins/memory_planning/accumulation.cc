@@ -40,7 +40,7 @@ int64_t AccumulateInSteps(Task& task, double share_of_limit) {
     Accumulate(step);
     ++count;
   }
-  if (count > 0) task.run = Forecast(task.graph);
+  if (count > 0) task.run = Simulate(task.graph);
   return count;
 }
 

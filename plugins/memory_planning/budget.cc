@@ -106,7 +106,7 @@ std::vector<Callee> FindCallees(Model model) {
   std::map<Graph, size_t> places;
   for (size_t next = 0; next < callees.size(); ++next) {
     const Callee caller = callees[next];
-    const Timeline run = Forecast(caller.graph);
+    const Timeline run = Simulate(caller.graph);
     const std::vector<double> held = HeldDuring(run);
     for (size_t step = 0; step < run.steps.size(); ++step) {
       for (const Graph function : Node(run.steps[step].node).callees()) {
@@ -205,7 +205,7 @@ void FittingPass::Describe(Options& options) {
 
 void FittingPass::FitModel(Model model, Context context, Technique technique, std::string_view hint,
                            const Fitter& fit) const {
-  const Timeline before = Forecast(model.main());
+  const Timeline before = Simulate(model.main());
   const int64_t nominal = NominalLimit(before, context);
   const bool fits = Excess(PeaksOf(before), LimitsOf(before, context)) == 0;
   const std::vector<Callee> callees = FindCallees(model);
@@ -214,7 +214,7 @@ void FittingPass::FitModel(Model model, Context context, Technique technique, st
     const auto [graph, reserved] = callees[i];
     const bool has_hints = HasAttr(graph, hint);
     if ((fits && !has_hints) || IsPlanned(graph, technique, nominal)) continue;
-    Task task = {graph, i == 0 && !is_changed ? before : Forecast(graph), {}};
+    Task task = {graph, i == 0 && !is_changed ? before : Simulate(graph), {}};
     task.limits = LimitsOf(task.run, context);
     // Where the callers alone exceed the limit, it is they that must give way.
     for (double& limit : task.limits) limit -= reserved < limit && !fits ? reserved : 0;
@@ -225,7 +225,7 @@ void FittingPass::FitModel(Model model, Context context, Technique technique, st
       is_changed = true;
     }
   }
-  const Timeline after = is_changed ? Forecast(model.main()) : before;
+  const Timeline after = is_changed ? Simulate(model.main()) : before;
   if (is_changed) ReportChange(before, after, context);
   if (!warn) return;
   if (nominal != INT64_MAX) {

@@ -4,8 +4,7 @@
 
 #include <functional>
 #include <grapnel/context.hpp>
-
-#include "memory_planning/forecast.h"
+#include <grapnel/cost.hpp>
 
 namespace grapnel::memory {
 

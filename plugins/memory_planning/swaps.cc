@@ -212,7 +212,7 @@ Edits SwapToFit(const Task& task, const SwapThresholds& thresholds) {
   const auto simulate = [&](const Plan& plan, Ordering ordering) {
     const Trial trial;
     Apply(flow, plan, ordering);
-    return PeaksOf(Forecast(task.graph));
+    return PeaksOf(Simulate(task.graph));
   };
   DeviceBytes best_peaks = best.empty() ? PeaksOf(task.run) : simulate(best, best_ordering);
 

@@ -37,7 +37,7 @@ Outcome Schedule(Task task, bool accumulates) {
   Edits edits = Apply(flow, plan, Ordering::kStrict);
   // Partial sums can be all the order that is needed.
   if (!edits.first && sums > 0) edits.first = task.graph.NodesWithOp("AddN").list().back();
-  return {PeaksOf(Forecast(task.graph)), edits, sums};
+  return {PeaksOf(Simulate(task.graph)), edits, sums};
 }
 
 Node Fit(const Task& task, Context context) {

@@ -121,7 +121,7 @@ struct Recomputation : FittingPass {
       if (!plan) break;
       const Trial trial;
       Apply(flow, *plan, Ordering::kStrict);
-      const DeviceBytes peaks = PeaksOf(Forecast(task.graph));
+      const DeviceBytes peaks = PeaksOf(Simulate(task.graph));
       if (IsNearer(peaks, best_peaks, task.limits)) {
         best = *std::move(plan);
         best_peaks = peaks;
@@ -150,8 +150,8 @@ struct Recomputation : FittingPass {
       const Trial trial;
       const DeviceBytes limits = Loosened(task.limits, swappable, swapped_share);
       Fit({task.graph, task.run, limits});
-      SwapToFit({task.graph, Forecast(task.graph), task.limits}, {});
-      const Timeline run = Forecast(task.graph);
+      SwapToFit({task.graph, Simulate(task.graph), task.limits}, {});
+      const Timeline run = Simulate(task.graph);
       const std::pair rank(Excess(PeaksOf(run), task.limits), run.seconds);
       if (!best.empty() && rank >= best_rank) continue;
       best = limits;
