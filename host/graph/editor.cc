@@ -173,7 +173,8 @@ void Editor::TieConstants(Graph& graph, NodeId id) {
 
 NodeId Editor::Anchor(Graph& graph, Output output) {
   const Node& source = graph[output.node];
-  if (!NeedsAnchor(source)) return output.node;
+  const bool is_call = source.calls_functions && !structure_.IsPure(source);
+  if (!NeedsAnchor(source) && !is_call) return output.node;
   NodeId found = kNoNode;
   for (const Use use : source.uses) {
     const Node& reader = graph[use.reader];

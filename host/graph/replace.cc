@@ -15,12 +15,6 @@ namespace {
 // The edges that a search may follow. Past this it settles for a coarser answer that is as safe.
 constexpr int kSearchBudget = 96;
 
-// One key for all outputs of a node, since they become ready together. A Switch's do not.
-uint64_t KeyOf(const Graph& graph, Output edge) {
-  const bool by_port = graph[edge.node].role() == Role::kSwitch;
-  return uint64_t{edge.node} << 32 | static_cast<uint32_t>(by_port ? edge.port : kControlPort);
-}
-
 }  // namespace
 
 class Replacement {
@@ -35,9 +29,10 @@ class Replacement {
   }
 
   bool Run() {
-    if (!IsAllowed() || !FindWaits()) return false;
+    if (!IsAllowed() || MovesReadOfReference() || !FindWaits()) return false;
     std::vector<NodeId> former;
     for (const Edge& edge : old().edges) former.push_back(edge.node);
+    if (!CanHandOverName()) TieConstants();
     const bool changed = CanHandOverName() ? HandOverName() : CanRewire() ? Rewire() : Forward();
     if (changed) editor_.RemoveIfUnread(graph_, std::move(former));
     return changed;
@@ -47,6 +42,45 @@ class Replacement {
   const Node& old() const { return graph_[id_]; }
   bool Has(size_t port) const { return port < values_.size() && values_[port].node != kNoNode; }
   bool MustStay() const { return old().keep.any() || old().role() == Role::kArg; }
+
+  // TensorFlow inlines a call or a branch. Each result then waits for its own effects, and a
+  // control edge for the control outputs alone. Only a loop ends as a whole.
+  bool EndsPiecemeal(const Node& node) const {
+    return node.calls_functions && node.op != "While" && !structure_.IsPure(node);
+  }
+
+  bool IsAnchored(const Node& node) const { return NeedsAnchor(node) || EndsPiecemeal(node); }
+
+  // One key for all outputs of a node, if they become ready together.
+  uint64_t KeyOf(Output edge) const {
+    const Node& node = graph_[edge.node];
+    const bool by_port = node.role() == Role::kSwitch || EndsPiecemeal(node);
+    return uint64_t{edge.node} << 32 | static_cast<uint32_t>(by_port ? edge.port : kControlPort);
+  }
+
+  // Whether a node that was built for this replacement computes on a reference. It would read the
+  // variable when it runs, which need not be when the node that it stands for did. An Identity is
+  // the way to take the value on purpose.
+  bool MovesReadOfReference() const {
+    absl::flat_hash_map<NodeId, size_t> uses_seen;
+    std::vector<NodeId> todo;
+    const auto reach = [&](NodeId id, size_t uses) {
+      if (editor_.IsNew(graph_, id) && graph_[id].uses.size() == uses) todo.push_back(id);
+    };
+    for (const Output value : values_) {
+      if (value.node != kNoNode && uses_seen.try_emplace(value.node).second) reach(value.node, 0);
+    }
+    while (!todo.empty()) {
+      const Node& node = graph_[todo.back()];
+      todo.pop_back();
+      const bool computes = node.role() == Role::kPlain && structure_.IsPure(node);
+      for (const Edge& edge : node.edges) {
+        if (computes && edge.port != kControlPort && IsRef(graph_.TypeOf(edge))) return true;
+        reach(edge.node, ++uses_seen[edge.node]);
+      }
+    }
+    return false;
+  }
 
   bool IsAllowed() const {
     const Node& node = old();
@@ -111,10 +145,11 @@ class Replacement {
     for (size_t next = 0; next < queue.size(); ++next) {
       const Output at = queue[next];
       if (at.node == id_) return false;
-      if (!covered_.insert(KeyOf(graph_, at)).second) continue;
+      if (!covered_.insert(KeyOf(at)).second) continue;
       // A Merge runs after any one input, and what is upstream of a feed may not run at all.
+      // The result of a call may be ready before an argument that it does not need.
       const Node& node = graph_[at.node];
-      if (node.role() == Role::kFeed ||
+      if (node.role() == Role::kFeed || (node.calls_functions && at.node != value.node) ||
           (IsControlFlow(node.role()) && node.role() != Role::kSwitch)) {
         continue;
       }
@@ -141,8 +176,8 @@ class Replacement {
   }
 
   void Wait(Output edge) {
-    if (covered_.contains(KeyOf(graph_, edge))) return;
-    waits_.push_back(NeedsAnchor(graph_[edge.node]) ? edge : Output{edge.node, kControlPort});
+    if (covered_.contains(KeyOf(edge))) return;
+    waits_.push_back(IsAnchored(graph_[edge.node]) ? edge : Output{edge.node, kControlPort});
   }
 
   // Waits for the guards behind `start`, so that the pure nodes in between need not run.
@@ -152,12 +187,12 @@ class Replacement {
       const Output at = todo.back();
       todo.pop_back();
       const Node& node = graph_[at.node];
-      if (covered_.contains(KeyOf(graph_, at))) continue;
+      if (covered_.contains(KeyOf(at))) continue;
       const bool is_data = at.port != kControlPort;
       if (is_data && !structure_.IsGuarded(graph_, at.node)) continue;
       const bool anchors = node.role() == Role::kIdentity && node.edges.size() == 1 &&
-                           NeedsAnchor(graph_[node.edges[0].node]) &&
-                           !covered_.contains(KeyOf(graph_, node.edges[0]));
+                           IsAnchored(graph_[node.edges[0].node]) &&
+                           !covered_.contains(KeyOf(node.edges[0]));
       if (!is_data || anchors || !structure_.IsPure(node)) {
         Wait(at);
       } else if (std::cmp_greater(node.edges.size(), budget)) {
@@ -176,6 +211,19 @@ class Replacement {
       nodes.push_back(wait.port == kControlPort ? wait.node : editor_.Anchor(graph_, wait));
     }
     return nodes;
+  }
+
+  // A constant that waits for nothing lies outside every loop, so readers in one get a copy.
+  void TieConstants() {
+    if (waits_.empty() || IsControlFlow(old().role())) return;
+    if (structure_.FrameOf(graph_, id_) == kRootFrame) return;
+    for (Output& value : values_) {
+      if (value.node == kNoNode) continue;
+      const Node& source = graph_[value.node];
+      if (source.role() != Role::kConst || !source.edges.empty()) continue;
+      value.node = *editor_.Add(graph_, {.name = source.name, .like = &source});
+      for (const NodeId wait : WaitedNodes()) graph_.AddControl(value.node, wait);
+    }
   }
 
   // Whether the values are the like-numbered outputs of one new node that nothing reads yet.
@@ -214,7 +262,7 @@ class Replacement {
     const Node& node = old();
     if (node.use_count(kControlPort) > 0) {
       const auto needs_anchor = [&](Output v) {
-        return v.node != kNoNode && NeedsAnchor(graph_[v.node]);
+        return v.node != kNoNode && IsAnchored(graph_[v.node]);
       };
       if (!MustStay() && std::ranges::any_of(values_, needs_anchor)) return false;
       if (!MustStay() && !IsFewEdges(node.use_count(kControlPort), values_.size())) return false;
@@ -306,7 +354,7 @@ class Replacement {
   const NodeId id_;
   absl::InlinedVector<Output, 4> values_;
   absl::flat_hash_set<uint64_t> covered_;
-  // Nodes, or those outputs of a Switch or a feed that need an anchor.
+  // Nodes, or those outputs of a Switch, a feed or a call that need an anchor.
   std::vector<Output> waits_;
 };
 
