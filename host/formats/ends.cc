@@ -255,13 +255,6 @@ absl::StatusOr<bool> BindEnds(Model& model, const Ends& ends) {
   Graph& graph = model.main();
   RETURN_IF_ERROR(BindFlags(model, ends));
   for (Graph* each : model.Graphs()) BindMarkedNodes(*each);
-  for (const char* op : {"Variable", "VariableV2", "VarHandleOp"}) {
-    if (!graph.WithOp(Symbol(op)).empty()) model.flags |= GRAPNEL_MODEL_TRAINABLE;
-  }
-  // It differentiates a function when the graph runs.
-  for (const Graph* each : model.Graphs()) {
-    if (!each->WithOp(Symbol("SymbolicGradient")).empty()) model.flags |= GRAPNEL_MODEL_TRAINABLE;
-  }
   const bool keeps_unread =
       std::ranges::count(model.roots(), GRAPNEL_ENTRY_SERVED, &Root::entry) == 0;
   for (NodeId id = 0; keeps_unread && id < graph.capacity(); ++id) {

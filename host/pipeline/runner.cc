@@ -17,6 +17,21 @@ double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// A bare graph can be trained for as long as it has variables. Judging it before each pass, and not
+// once, lets a run finish what a second run would do after the last variable has gone.
+void MarkTrainable(Model& model) {
+  if ((model.flags & GRAPNEL_MODEL_META_GRAPH) != 0) return;
+  model.flags &= ~GRAPNEL_MODEL_TRAINABLE;
+  for (const char* op : {"Variable", "VariableV2", "VarHandleOp"}) {
+    if (!model.main().WithOp(Symbol(op)).empty()) model.flags |= GRAPNEL_MODEL_TRAINABLE;
+  }
+  // It differentiates a function when the graph runs.
+  const Symbol gradient("SymbolicGradient");
+  for (const Graph* each : model.Graphs()) {
+    if (!each->WithOp(gradient).empty()) model.flags |= GRAPNEL_MODEL_TRAINABLE;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<bool> Runner::Run(const PipelineStep& step) {
@@ -97,6 +112,7 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
   if (!runs) return false;
 
   Model& model = analysis_.model();
+  MarkTrainable(model);
   StepRecord record = {.pass = pass.name, .round = round_, .nodes_before = model.NodeCount()};
   PassCall call = {&pass, step.options, settings_.memory_limit, settings_.explained};
   const double start = Now();
