@@ -43,6 +43,8 @@ void CutAt(Node feed) {
   const Attr type = Attr::Type(origin.output().type());
   origin.Mutate("Placeholder", {}, {{"dtype", type}, {"shape", Attr::Of(feed.output().shape())}});
   for (const Node source : origin.control_inputs()) origin.RemoveControlInput(source);
+  // A control edge from a Placeholder needs no anchor, as one from a feed does.
+  for (const Use& use : feed.uses()) use.reader.SetInput(use.slot, origin);
 }
 
 void MarkUpstream(std::vector<Node> todo, NodeMap<bool>& needed) {
