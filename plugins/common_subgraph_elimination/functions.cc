@@ -29,17 +29,41 @@ std::vector<uint64_t> Outline(const std::vector<Node>& body) {
   return words;
 }
 
+// The nodes in the order in which a search from the signature meets them. Unlike the graph's own
+// order, it does not depend on the edits that led to this body.
+std::vector<Node> BodyOf(Graph function) {
+  std::vector<Node> body;
+  NodeMap<bool> is_listed;
+  const auto list = [&](Node node) {
+    if (!std::exchange(is_listed[node], true)) body.push_back(node);
+  };
+  size_t next = 0;
+  const auto list_from = [&](const auto& roots) {
+    for (const Node root : roots) {
+      for (list(root); next < body.size(); ++next) {
+        const Node node = body[next];
+        for (const Output input : node.inputs()) list(input.node());
+        for (const Node source : node.control_inputs()) list(source);
+      }
+    }
+  };
+  list_from(function.arguments());
+  list_from(function.results());
+  list_from(function.Nodes());
+  return body;
+}
+
 uint64_t Hash(Graph function) {
   uint64_t hash = HashAttrs(function.attrs());
-  for (const Node node : function.Nodes()) {
+  for (const Node node : BodyOf(function)) {
     hash = Mix(Mix(hash, node.device()), HashAttrs(AttrsWithout(node, kArgumentName)));
   }
   return hash;
 }
 
 bool Same(Graph a, Graph b) {
-  const std::vector<Node> first = a.Nodes().list();
-  const std::vector<Node> second = b.Nodes().list();
+  const std::vector<Node> first = BodyOf(a);
+  const std::vector<Node> second = BodyOf(b);
   return SameAttrs(a.attrs(), b.attrs()) && Outline(first) == Outline(second) &&
          std::ranges::equal(first, second, [](Node x, Node y) {
            return x.device() == y.device() &&
@@ -95,7 +119,7 @@ void FunctionMerger::RedirectCalls(Graph graph) {
 }
 
 void FunctionMerger::Add(Graph function) {
-  const std::vector<Node> body = function.Nodes().list();
+  const std::vector<Node> body = BodyOf(function);
   if (std::ranges::any_of(body, [&](Node node) { return HoldsState(node); })) return;
   shareable_.insert(function);
   if (HasRelatives(function)) return;
