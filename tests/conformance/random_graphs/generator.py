@@ -1,0 +1,78 @@
+"""Makes a case from a seed."""
+
+import contextlib
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from . import elementwise, flow, layers, layout
+from .draft import Draft
+
+v1 = tf.compat.v1
+PASSES = (
+    *("prune", "inline_functions", "dependency_simplification", "constant_folding"),
+    *("control_flow_simplification", "common_subgraph_elimination", "arithmetic_simplification"),
+    *("fold_batch_norms", "fold_padding", "horizontal_fusion", "batch_time_steps", "downsample_early"),
+    "fusible_activations",
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    graph: v1.GraphDef
+    # The value of each placeholder, and of each tensor that is fed in mid-graph.
+    feeds: dict
+    # Whether each fetch must keep every bit.
+    fetches: dict
+    # All the passes, in an order of this case's own.
+    order: tuple
+
+
+@contextlib.contextmanager
+def control_flow(functional):
+    switches = (v1.disable_control_flow_v2, v1.enable_control_flow_v2)
+    before = v1.control_flow_v2_enabled()
+    switches[functional]()
+    try:
+        yield
+    finally:
+        switches[before]()
+
+
+def open_shapes(g, graph):
+    for node in graph.node:
+        if node.op == "Placeholder" and g.chance(0.5):
+            shape = node.attr["shape"].shape
+            for dim in shape.dim:
+                dim.size = -1 if g.chance(0.4) else dim.size
+            if g.chance(0.1):
+                shape.CopyFrom(tf.TensorShape(None).as_proto())
+
+
+def strip_defaults(graph):
+    """Leaves out attributes that have their default values, as a SavedModel does."""
+    definitions = tf.Graph().op_def_for_type
+    for node in graph.node:
+        for attr in definitions(node.op).attr:
+            if attr.HasField("default_value") and node.attr.get(attr.name) == attr.default_value:
+                del node.attr[attr.name]
+
+
+def generate(seed):
+    g = Draft(seed)
+    g.motifs = [*elementwise.MOTIFS, *layout.MOTIFS, *layers.MOTIFS, *flow.MOTIFS]
+    with tf.Graph().as_default() as built, control_flow(g.chance(0.5)):
+        g.pick()
+        g.grow(g.randint(6, 16))
+    fetches = {x.name: True for x in g.pool if g.chance(0.15 if x.consumers() else 0.8)}
+    fetches |= {g.pool[-1].name: True} | {x.name: False for x in g.rounded}
+    inner = g.inner + [(x, True) for x in g.pool]
+    fetches |= {x.name: exact for x, exact in inner if g.chance(0.03)}
+    for x, exact in inner:
+        if g.chance(0.02) and x.name not in fetches and built.is_feedable(x):
+            g.feeds[x.name] = g.array(x.dtype, list(x.shape), tame=not exact)
+    graph = built.as_graph_def()
+    open_shapes(g, graph)
+    if g.chance(0.3):
+        strip_defaults(graph)
+    return Case(graph, g.feeds, fetches, tuple(g.sample(PASSES, len(PASSES))))

@@ -1,0 +1,97 @@
+"""Makes a failing case small: fewer fetches, and inputs in place of what comes before the fault."""
+
+from dataclasses import replace
+
+import tensorflow as tf
+
+from . import judge
+
+MAX_TRIALS = 60
+
+
+def node_name(edge):
+    return edge.lstrip("^").split(":")[0]
+
+
+def trimmed(case):
+    """`case` without the nodes and functions that its fetches do not need."""
+    nodes = {node.name: node for node in case.graph.node}
+    needed, todo = set(), [node_name(fetch) for fetch in case.fetches]
+    while todo:
+        if (name := todo.pop()) not in needed:
+            needed.add(name)
+            todo += map(node_name, nodes[name].input)
+            if "_class" in nodes[name].attr:
+                todo += [group.decode().removeprefix("loc:@") for group in nodes[name].attr["_class"].list.s]
+    kept = [node for node in case.graph.node if node.name in needed]
+    graph = tf.compat.v1.GraphDef(node=kept, versions=case.graph.versions)
+    functions = {function.signature.name: function for function in case.graph.library.function}
+    todo = list(kept)
+    while todo:
+        for attr in todo.pop().attr.values():
+            for mention in (attr.func, *attr.list.func):
+                if function := functions.pop(mention.name, None):
+                    graph.library.function.append(function)
+                    todo += function.node_def
+    feeds = {name: value for name, value in case.feeds.items() if node_name(name) in needed}
+    return replace(case, graph=graph, feeds=feeds)
+
+
+def cut_at(case, name):
+    """`case` with a placeholder for the node `name`, which is fed what the node computed."""
+    [value] = judge.run(case.graph, case, [f"{name}:0"])
+    graph = tf.compat.v1.GraphDef()
+    graph.CopyFrom(case.graph)
+    node = next(node for node in graph.node if node.name == name)
+    node.CopyFrom(tf.compat.v1.NodeDef(name=name, op="Placeholder"))
+    node.attr["dtype"].type = tf.as_dtype(value.dtype).as_datatype_enum
+    node.attr["shape"].shape.CopyFrom(tf.TensorShape(value.shape).as_proto())
+    return replace(case, graph=graph, feeds=case.feeds | {f"{name}:0": value})
+
+
+class Shrinker:
+    def __init__(self, court, case, pipeline, fault):
+        self.court, self.case, self.pipeline, self.fault = court, case, pipeline, fault
+        self.trials = 0
+
+    def attempt(self, edit, *arguments, **changes):
+        """Keeps the edited case if it has the same kind of fault."""
+        self.trials += 1
+        if self.trials > MAX_TRIALS:
+            return
+        try:
+            case = trimmed(edit(self.case, *arguments, **changes))
+            expected = judge.run(case.graph, case)
+        except (*judge.REFUSALS, TypeError, AttributeError):
+            return
+        fault = self.court.fault(case, self.pipeline, expected)
+        if fault and fault.kind == self.fault.kind:
+            self.case, self.fault = case, fault
+
+    def shrink(self):
+        if name := self.fault.fetch:
+            self.attempt(replace, fetches={name: self.case.fetches[name]})
+        for name in list(self.case.fetches):
+            if others := {other: exact for other, exact in self.case.fetches.items() if other != name}:
+                self.attempt(replace, fetches=others)
+        # From the fetches backwards, so that an early success removes the most.
+        for name in [node.name for node in reversed(self.case.graph.node)]:
+            is_inner = "/" not in name and f"{name}:0" not in self.case.fetches
+            if is_inner and any(node.name == name and node.input for node in self.case.graph.node):
+                self.attempt(cut_at, name)
+
+
+def explain(court, case, pipeline, fault):
+    """The fault on a small case, with its listing and what the pipeline makes of it."""
+    shrinker = Shrinker(court, case, pipeline, fault)
+    shrinker.shrink()
+    case, fault, grapnel = shrinker.case, shrinker.fault, court.grapnel
+    lines = [
+        f"{fault.kind} under {case.order if pipeline == 'shuffled' else pipeline}: {fault.detail}",
+        f"fetches {list(case.fetches)}, feeds {list(case.feeds)}",
+        grapnel.call("inspect", grapnel.save(case.graph), "--listing"),
+    ]
+    if fault.kind != "grapnel fails":
+        result = court.optimize(case.graph, case, pipeline)
+        lines += ["becomes", grapnel.call("inspect", grapnel.save(result), "--listing")]
+    return "\n".join(lines)
