@@ -73,11 +73,18 @@ const Facts* FactsPool::Join(const Facts* a, const Facts* b) {
   data.is_empty = a->is_empty && b->is_empty;
   if (a->is_empty) std::swap(a, b);
   if (a->held != nullptr && b->is_empty && !data.is_empty) {
+    FactsData element = *a->held;
+    // An element that is never written has the sizes that the empty container declared.
+    const Dims declared = b->held != nullptr ? b->held->sizes : Dims();
+    if (b->held != nullptr && b->held->has_rank && declared.size() != element.sizes.size())
+      element = {};
+    for (size_t i = 0; i < std::min(declared.size(), element.sizes.size()); ++i) {
+      if (IsKnown(declared[i])) element.sizes[i] = JoinDims(declared[i], element.sizes[i]);
+    }
     // A symbol may have meant something else each time an element was written, unless the empty
     // container had it already.
-    data.held = Map(a->held, [&](grapnel_dim dim) {
-      const bool is_fixed =
-          !IsSymbol(dim) || (b->held != nullptr && std::ranges::count(b->held->sizes, dim) > 0);
+    data.held = Map(Intern(element), [&](grapnel_dim dim) {
+      const bool is_fixed = !IsSymbol(dim) || std::ranges::count(declared, dim) > 0;
       return is_fixed ? dim : GRAPNEL_DIM_UNKNOWN;
     });
   } else if (a->held != nullptr && b->held != nullptr) {

@@ -72,7 +72,7 @@ class MemoryTracer {
     if (bytes >= kMaxBytes) timeline_.is_inaccurate = true;
     if ((flags & GRAPNEL_COST_PERSISTENT) != 0) {
       int64_t& total = timeline_.devices[step.device].persistent_bytes;
-      total = Clamped(static_cast<double>(total) + bytes);
+      total = Clamped(static_cast<double>(total) + PersistentBytes(tensor));
       return kNoBuffer;
     }
     if ((flags & (GRAPNEL_COST_VIEW | GRAPNEL_COST_VIEW_EACH)) != 0) {
@@ -84,6 +84,16 @@ class MemoryTracer {
       TakeOverInput(tensor, bytes, step.device);
     // The host is always the first device.
     return Allocate(tensor, bytes, (flags & GRAPNEL_COST_TO_HOST) != 0 ? 0 : step.device);
+  }
+
+  // A resource variable counts once, at its handle, however often and wherever it is read.
+  double PersistentBytes(Output tensor) const {
+    const Node& node = graph_[tensor.node];
+    const Facts& facts = *shapes_.Peek(tensor);
+    if (std::ranges::count(node.typing->inputs, GRAPNEL_DT_RESOURCE) > 0) return 0;
+    const AttrValue* type = facts.held != nullptr ? node.attr("dtype") : nullptr;
+    return type != nullptr ? BytesOf(*facts.held, static_cast<DType>(type->number()))
+                           : BytesOf(facts, graph_.TypeOf(tensor));
   }
 
   void TakeOverInput(Output tensor, double bytes, uint32_t device) {

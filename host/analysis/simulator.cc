@@ -61,7 +61,7 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
   cost.seconds = (cost.flags & kOverLink) != 0
                      ? cost.bytes_read / machine.accelerator.link_bytes_per_second
                      : device.Seconds(cost.family, cost.operations, cost.bytes());
-  for (const FunctionCharge& charge : call.charges) Charge(charge, cost);
+  for (const FunctionCharge& charge : call.charges) Charge(call, charge, cost);
   if (!call.charges.empty()) {
     // The function's peak holds its results, which are this node's outputs.
     for (size_t port = 0; port < node.output_count(); ++port) {
@@ -72,7 +72,7 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
   return cost;
 }
 
-void Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
+void Simulator::Charge(const OpCall& call, const FunctionCharge& charge, NodeCost& cost) {
   Inference* body = analysis_.Instantiate(analysis_.model()[charge.function], charge.arguments);
   if (body == nullptr || depth_ >= kMaxCallDepth) {
     cost.flags |= GRAPNEL_COST_INACCURATE;
@@ -81,7 +81,7 @@ void Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
   // The first entry is what a function that calls itself finds.
   if (function_costs_.try_emplace(body, NodeCost{.flags = GRAPNEL_COST_INACCURATE}).second) {
     ++depth_;
-    const Timeline run = Run(*body);
+    Timeline run = Run(*body);
     --depth_;
     NodeCost& total = function_costs_[body] = {
         .flags = run.is_inaccurate ? uint32_t{GRAPNEL_COST_INACCURATE} : 0};
@@ -92,9 +92,11 @@ void Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
     total.operations = run.operations;
     total.seconds = run.seconds;
     total.scratch_bytes = static_cast<double>(run.peak_bytes());
+    function_runs_.emplace_back(body, std::move(run.steps));
   }
   const NodeCost& once = function_costs_[body];
   const double times = Sane(charge.times, cost.flags);
+  calls_.insert({{call.inference, call.node}, {body, times}});
   cost.flags |= once.flags;
   cost.operations = Sane(cost.operations + times * once.operations, cost.flags);
   cost.bytes_read = Sane(cost.bytes_read + times * once.bytes_read, cost.flags);
@@ -133,6 +135,26 @@ Timeline Simulator::Run(Inference& shapes) {
   AssignTimes(shapes, step_of, timeline);
   TraceMemory(shapes, step_of, timeline);
   return timeline;
+}
+
+std::vector<Leaves> Simulator::Flatten(const Inference& shapes, const Timeline& run) const {
+  std::vector<Leaves> all;
+  absl::flat_hash_map<const Inference*, double> entered = {{&shapes, 1}};
+  const auto add = [&](const Inference* instance, const LargeVector<Step>& steps) {
+    const double times = entered[instance];
+    Leaves& leaves = all.emplace_back(Leaves{&instance->graph()});
+    for (Step step : steps) {
+      step.runs *= times;
+      const auto [first, last] = calls_.equal_range({instance, step.node});
+      for (auto call = first; call != last; ++call)
+        entered[call->second.first] += step.runs * call->second.second;
+      if (first == last && times > 0) leaves.steps.push_back(step);
+    }
+  };
+  add(&shapes, run.steps);
+  for (auto body = function_runs_.rbegin(); body != function_runs_.rend(); ++body)
+    add(body->first, body->second);
+  return all;
 }
 
 void Simulator::CountRuns(const Graph& graph, Timeline& timeline) {

@@ -78,6 +78,12 @@ struct Timeline {
   bool is_inaccurate = false;
 };
 
+// The steps of one graph that do work of their own, with their runs over all its calls.
+struct Leaves {
+  const Graph* graph;
+  std::vector<Step> steps;
+};
+
 // Short-lived: it remembers the cost of functions, which an edit would change.
 class Simulator {
  public:
@@ -88,16 +94,21 @@ class Simulator {
   Timeline Run(Inference& shapes);
   // The same, with the shapes brought up to date.
   Timeline Run(const Graph& graph);
+  // A run that this simulator made, with each call replaced by the steps of its function.
+  std::vector<Leaves> Flatten(const Inference& shapes, const Timeline& run) const;
 
  private:
   const Placement& PlacementOf(Symbol device);
-  void Charge(const FunctionCharge& charge, NodeCost& cost);
+  void Charge(const OpCall& call, const FunctionCharge& charge, NodeCost& cost);
   void CountRuns(const Graph& graph, Timeline& timeline);
   void AssignTimes(Inference& shapes, const std::vector<uint32_t>& step_of, Timeline& timeline);
 
   Analysis& analysis_;
   absl::flat_hash_map<Symbol, Placement> placements_;
   absl::flat_hash_map<const Inference*, NodeCost> function_costs_;
+  // Callees come before their callers.
+  std::vector<std::pair<const Inference*, LargeVector<Step>>> function_runs_;
+  std::multimap<std::pair<const Inference*, NodeId>, std::pair<const Inference*, double>> calls_;
   int depth_ = 0;
 };
 

@@ -113,13 +113,15 @@ absl::Status Cost(const Arguments& arguments) {
   ASSIGN_OR_RETURN(OpenModel loaded, workspace->Load(arguments.input, options));
   Model& model = KeepUntilExit(std::move(loaded)).first();
   Analysis& analysis = *KeepUntilExit(workspace->Analyse(model));
-  const Timeline run = Simulator(analysis).Run(model.main());
+  Simulator simulator(analysis);
+  const Timeline run = simulator.Run(model.main());
   RETURN_IF_ERROR(analysis.handlers().TakeFailure());
   if (!arguments.trace.empty())
     RETURN_IF_ERROR(ReplaceFile(arguments.trace, TraceOf(model.main(), run)));
   const Inference& shapes = analysis.ShapesOf(model.main());
   arguments.json ? PrintJson(shapes, run, workspace->device())
-                 : PrintCostSummary(shapes, run, workspace->device(), arguments.top);
+                 : PrintCostSummary(shapes, run, simulator.Flatten(shapes, run),
+                                    workspace->device(), arguments.top);
   return absl::OkStatus();
 }
 

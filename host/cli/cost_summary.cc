@@ -39,13 +39,15 @@ void KeepHeaviest(std::vector<Item>& items, size_t count, Weight weight) {
 }
 
 template <typename Key>
-std::vector<Share> GroupBy(const Timeline& run, Key key) {
+std::vector<Share> GroupBy(const std::vector<Leaves>& leaves, Key key) {
   std::vector<Share> shares;
   absl::flat_hash_map<std::string_view, size_t> places;
-  for (const Step& step : run.steps) {
-    const auto [entry, is_new] = places.try_emplace(key(step), shares.size());
-    if (is_new) shares.push_back({entry->first});
-    shares[entry->second].Add(step);
+  for (const auto& [graph, steps] : leaves) {
+    for (const Step& step : steps) {
+      const auto [entry, is_new] = places.try_emplace(key((*graph)[step.node]), shares.size());
+      if (is_new) shares.push_back({entry->first});
+      shares[entry->second].Add(step);
+    }
   }
   return shares;
 }
@@ -73,27 +75,33 @@ std::string_view ScopeOf(std::string_view name, int depth) {
 
 // Models often lie wholly in one scope, so this goes down until no one scope has nearly all the
 // time.
-std::vector<Share> GroupByScope(const Graph& graph, const Timeline& run, double total) {
+std::vector<Share> GroupByScope(const std::vector<Leaves>& leaves, double total) {
   constexpr int kMaxDepth = 4;
   for (int depth = 1;; ++depth) {
     std::vector<Share> shares =
-        GroupBy(run, [&](const Step& step) { return ScopeOf(graph[step.node].name, depth); });
+        GroupBy(leaves, [&](const Node& node) { return ScopeOf(node.name, depth); });
     if (depth == kMaxDepth ||
         std::ranges::none_of(shares, [&](const Share& s) { return s.seconds > 0.9 * total; }))
       return shares;
   }
 }
 
-void PrintInaccuracy(const Inference& shapes, const Timeline& run, double total) {
-  const Graph& graph = shapes.graph();
+void PrintInaccuracy(const Inference& shapes, const Timeline& run,
+                     const std::vector<Leaves>& leaves, double total) {
   Share touched;
+  size_t count = 0;
   std::set<std::string_view> unhandled;
   std::vector<std::string> cures;
+  for (const auto& [graph, steps] : leaves) {
+    count += steps.size();
+    for (const Step& step : steps) {
+      if (!step.cost.is_inaccurate()) continue;
+      touched.Add(step);
+      if (step.cost.handler == nullptr) unhandled.insert((*graph)[step.node].op);
+    }
+  }
   for (const Step& step : run.steps) {
-    const Node& node = graph[step.node];
-    if (step.cost.is_inaccurate()) touched.Add(step);
-    if (step.cost.is_inaccurate() && step.cost.handler == nullptr && !node.calls_functions)
-      unhandled.insert(node.op);
+    const Node& node = shapes.graph()[step.node];
     const Facts& facts = *shapes.Peek({step.node, 0});
     if ((node.role() != Role::kPlaceholder && node.role() != Role::kFeed) ||
         facts.has_whole_shape())
@@ -105,7 +113,7 @@ void PrintInaccuracy(const Inference& shapes, const Timeline& run, double total)
                            facts.has_rank ? absl::StrJoin(facts.sizes, ",", spell) : "N,..."));
   }
   PrintLine();
-  PrintLine("Inaccurate: ", touched.nodes, " of ", run.steps.size(), " nodes, with ",
+  PrintLine("Inaccurate: ", touched.nodes, " of ", count, " nodes, with ",
             Percent(touched.seconds, total), " of the predicted time.");
   if (!cures.empty())
     PrintLine("  Unknown sizes count as 1. Give them with ", absl::StrJoin(cures, " "));
@@ -147,9 +155,8 @@ double CriticalSeconds(const Timeline& run) {
   return seconds;
 }
 
-void PrintCostSummary(const Inference& shapes, const Timeline& run, const Device& device,
-                      size_t rows) {
-  const Graph& graph = shapes.graph();
+void PrintCostSummary(const Inference& shapes, const Timeline& run,
+                      const std::vector<Leaves>& leaves, const Device& device, size_t rows) {
   Table totals("ll");
   totals.Row("time", Concat(SpellSeconds(run.seconds), " on ", device.name,
                             "; the critical path takes ", SpellSeconds(CriticalSeconds(run))));
@@ -165,16 +172,16 @@ void PrintCostSummary(const Inference& shapes, const Timeline& run, const Device
   totals.Print("");
 
   double total = 0;
-  std::vector<Share> nodes(run.steps.size());
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    nodes[i].name = graph[run.steps[i].node].name;
-    nodes[i].Add(run.steps[i]);
-    total += nodes[i].seconds;
+  std::vector<Share> nodes;
+  for (const auto& [graph, steps] : leaves) {
+    for (const Step& step : steps) {
+      nodes.emplace_back(Share{(*graph)[step.node].name}).Add(step);
+      total += step.seconds();
+    }
   }
-  if (run.is_inaccurate) PrintInaccuracy(shapes, run, total);
-  PrintShares("op", GroupBy(run, [&](const Step& step) { return graph[step.node].op.view(); }),
-              total, rows);
-  PrintShares("scope", GroupByScope(graph, run, total), total, rows);
+  if (run.is_inaccurate) PrintInaccuracy(shapes, run, leaves, total);
+  PrintShares("op", GroupBy(leaves, [](const Node& node) { return node.op.view(); }), total, rows);
+  PrintShares("scope", GroupByScope(leaves, total), total, rows);
   PrintShares("node", std::move(nodes), total, rows);
   PrintPeak(shapes, run, rows);
 }

@@ -9,8 +9,8 @@ namespace grapnel::host {
 double CriticalSeconds(const Timeline& run);
 
 // Each table has at most `rows`.
-void PrintCostSummary(const Inference& shapes, const Timeline& run, const Device& device,
-                      size_t rows);
+void PrintCostSummary(const Inference& shapes, const Timeline& run,
+                      const std::vector<Leaves>& leaves, const Device& device, size_t rows);
 
 }  // namespace grapnel::host
 

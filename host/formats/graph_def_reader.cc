@@ -60,9 +60,7 @@ class Reader {
   absl::Status DeclareFunctions(std::string_view library) {
     WireReader in(library);
     while (in.Next()) {
-      // Real files hold functions with no signature. Nothing can call one, so it is just passed on.
-      if (in.IsBytes(LibraryField::kFunction) &&
-          !FieldOf(in.bytes(), FunctionField::kSignature).empty()) {
+      if (in.IsBytes(LibraryField::kFunction)) {
         RETURN_IF_ERROR(Declare(in.bytes()));
       } else {
         model_.other_library_fields += in.raw();

@@ -40,18 +40,27 @@ MessageKind KindOfText(std::string_view text) {
   return MessageKind::kGraphDef;
 }
 
+// A node has the name of an op where a function has no field, and only a graph has versions.
+bool IsGraphDef(std::string_view message) {
+  for (WireReader in(message); in.Next();) {
+    const std::string_view op =
+        in.IsBytes(GraphDefField::kNode) ? FieldOf(in.bytes(), NodeField::kOp) : "";
+    if (!op.empty() && !absl::ascii_iscntrl(op[0])) return true;
+    if (in.IsBytes(GraphDefField::kVersions) && VarintOf(in.bytes(), 1) > 0) return true;
+  }
+  return false;
+}
+
+// Field 2 is a SavedModel's MetaGraph, a MetaGraph's graph or a GraphDef's library. Some
+// SavedModels lack their field 1, the schema version.
 MessageKind KindOfBinary(std::string_view content) {
   int first_fields = 0;
   for (WireReader in(content); in.Next() && first_fields < 2;) {
     if (in.IsVarint(1)) return MessageKind::kSavedModel;
     first_fields += in.IsBytes(1);
     if (!in.IsBytes(2)) continue;
-    // Field 2 is a MetaGraph's graph or a GraphDef's library. A node has an op where a function has
-    // no field, and only a graph has versions.
-    for (WireReader inner(in.bytes()); inner.Next();) {
-      const bool is_node = inner.IsBytes(1) && !FieldOf(inner.bytes(), NodeField::kOp).empty();
-      if (is_node || inner.IsBytes(GraphDefField::kVersions)) return MessageKind::kMetaGraph;
-    }
+    if (IsGraphDef(in.bytes())) return MessageKind::kMetaGraph;
+    if (IsGraphDef(FieldOf(in.bytes(), 2))) return MessageKind::kSavedModel;
   }
   return MessageKind::kGraphDef;
 }

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "absl/strings/escaping.h"
 #include "host/values/tensor_proto.h"
 
 namespace grapnel::host {
@@ -144,9 +145,14 @@ class ItemParser {
   std::vector<TensorPtr> tensors_;
 };
 
+// A string value may be any bytes, and a listing must stay text.
+std::string SpellString(std::string_view bytes) {
+  return Concat("\"", absl::CEscape(ToAbsl(bytes)), "\"");
+}
+
 std::string SpellElement(const Tensor& tensor, int64_t index) {
   std::string_view bytes = tensor.element(index);
-  if (tensor.dtype == GRAPNEL_DT_STRING) return Quoted(bytes);
+  if (tensor.dtype == GRAPNEL_DT_STRING) return SpellString(bytes);
   if (tensor.dtype == GRAPNEL_DT_BOOL) return bytes[0] != 0 ? "true" : "false";
   std::string text;
   WithScalarType(tensor.dtype, [&]<typename T>(T value) {
@@ -191,7 +197,7 @@ std::string SpellItem(const AttrValue& value, size_t index) {
     case GRAPNEL_ATTR_FLOAT:
       return SpellNumber(static_cast<float>(value.Items<double>(value.kind)[index]));
     case GRAPNEL_ATTR_STRING:
-      return Quoted(FromC(value.Items<grapnel_string>(value.kind)[index]));
+      return SpellString(FromC(value.Items<grapnel_string>(value.kind)[index]));
     case GRAPNEL_ATTR_FUNCTION:
       return "@" + SpellName(FromC(value.Items<grapnel_string>(value.kind)[index]));
     case GRAPNEL_ATTR_SHAPE:

@@ -1,6 +1,7 @@
 """The simulator, through `cost` and `calibrate`."""
 
 import json
+import re
 
 import pytest
 
@@ -65,9 +66,18 @@ def test_sizes_past_64_bits_do_not_wrap(cost):
     assert result["inaccurate"] and result["flops"] > 2**64 and result["peak_bytes"] >= 2**62
 
 
+def calling(op):
+    body = f"a = _Arg() {{T: float, index: 0}}\nb = {op}\nr = _Retval(b) {{index: 0}}"
+    return f"x = {MATRIX}\ny = f(x)\nz = f(y)\nfunction f {{\n{body}\n}}"
+
+
 def test_a_function_that_calls_itself_ends(cost):
-    body = "a = _Arg() {T: float, index: 0}\nb = PartitionedCall(a) {f: @f, Tout: [float]}\nr = _Retval(b) {index: 0}"
-    assert cost(f"x = {MATRIX}\ny = f(x)\nfunction f {{\n{body}\n}}")["inaccurate"]
+    assert cost(calling("PartitionedCall(a) {f: @f, Tout: [float]}"))["inaccurate"]
+
+
+def test_the_summary_looks_inside_calls(grapnel, write):
+    write("in.graph", calling("MatMul(a, a)"))
+    assert re.search(r"\nMatMul +1 .* 4.00 k", grapnel("cost", "in.graph").stdout)
 
 
 def test_the_trace_has_a_slice_for_each_node(cost, tmp_path):

@@ -71,3 +71,10 @@ def test_a_folder_that_is_no_model_is_never_replaced(refused, model, write):
     photo = write("photos/cat.jpg", "precious")
     assert "holds no SavedModel" in refused("optimize", model, "-o", "photos")
     assert files_of(photo.parent) == {"cat.jpg"}
+
+
+def test_a_binary_model_without_a_schema_version(grapnel, model, tmp_path):
+    grapnel("convert", model, "-o", "binary/saved_model.pb")
+    file = tmp_path / "binary/saved_model.pb"
+    file.write_bytes(file.read_bytes().removeprefix(b"\x08\x01"))
+    assert [graph["tags"] for graph in graphs_of(grapnel, "binary")] == [["serve"], ["train"]]
