@@ -17,6 +17,15 @@ double Sane(double figure, uint32_t& flags) {
   return figure > 0 ? std::min(figure, 1e100) : 0;
 }
 
+// Side outputs that nothing reads, such as a batch norm's reserves, do not count.
+bool HasWholeShapes(const Node& node, const OpCall& call) {
+  for (int32_t port = 0; std::cmp_less(port, call.output_facts.size()); ++port) {
+    if (call.output_facts[port]->has_whole_shape()) continue;
+    if (port == 0 || node.use_count(port) > 0) return false;
+  }
+  return std::ranges::all_of(call.input_facts, &Facts::has_whole_shape);
+}
+
 }  // namespace
 
 const Placement& Simulator::PlacementOf(Symbol device) {
@@ -50,9 +59,7 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
   cost.bytes_written = Sane(work.bytes_written, cost.flags);
   cost.scratch_bytes = Sane(work.scratch_bytes, cost.flags);
   cost.iterations = work.iterations >= 0 ? Sane(work.iterations, cost.flags) : -1;
-  if (cost.operations + cost.bytes() > 0 &&
-      !(std::ranges::all_of(call.input_facts, &Facts::has_whole_shape) &&
-        std::ranges::all_of(call.output_facts, &Facts::has_whole_shape))) {
+  if (cost.operations + cost.bytes() > 0 && !HasWholeShapes(node, call)) {
     cost.flags |= GRAPNEL_COST_INACCURATE;
   }
   const Machine& machine = analysis_.machine();
@@ -61,22 +68,36 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
   cost.seconds = (cost.flags & kOverLink) != 0
                      ? cost.bytes_read / machine.accelerator.link_bytes_per_second
                      : device.Seconds(cost.family, cost.operations, cost.bytes());
-  for (const FunctionCharge& charge : call.charges) Charge(call, charge, cost);
-  if (!call.charges.empty()) {
-    // The function's peak holds its results, which are this node's outputs.
-    for (size_t port = 0; port < node.output_count(); ++port) {
-      cost.scratch_bytes = std::max(
-          0.0, cost.scratch_bytes - BytesOf(*call.output_facts[port], node.typing->outputs[port]));
-    }
-  }
+  if (!call.charges.empty()) ChargeAll(call, cost);
   return cost;
 }
 
-void Simulator::Charge(const OpCall& call, const FunctionCharge& charge, NodeCost& cost) {
+void Simulator::ChargeAll(const OpCall& call, NodeCost& cost) {
+  const NodeCost own = cost;
+  const bool one_branch = (own.flags & GRAPNEL_COST_ONE_BRANCH) != 0;
+  const std::pair caller(static_cast<const Inference*>(call.inference), call.node);
+  for (const FunctionCharge& charge : call.charges) {
+    NodeCost total = one_branch ? own : cost;
+    const Inference* body = Charge(charge, total);
+    total.flags = cost.flags |= total.flags;
+    total.scratch_bytes = cost.scratch_bytes = std::max(cost.scratch_bytes, total.scratch_bytes);
+    if (body == nullptr || total.seconds < cost.seconds) continue;
+    cost = total;
+    if (one_branch) calls_.erase(caller);
+    calls_.insert({caller, {body, charge.times}});
+  }
+  // The function's peak holds its results, which are this node's outputs.
+  for (size_t port = 0; port < call.output_facts.size(); ++port) {
+    cost.scratch_bytes = std::max(
+        0.0, cost.scratch_bytes - BytesOf(*call.output_facts[port], call.typing->outputs[port]));
+  }
+}
+
+const Inference* Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
   Inference* body = analysis_.Instantiate(analysis_.model()[charge.function], charge.arguments);
   if (body == nullptr || depth_ >= kMaxCallDepth) {
     cost.flags |= GRAPNEL_COST_INACCURATE;
-    return;
+    return nullptr;
   }
   // The first entry is what a function that calls itself finds.
   if (function_costs_.try_emplace(body, NodeCost{.flags = GRAPNEL_COST_INACCURATE}).second) {
@@ -96,13 +117,13 @@ void Simulator::Charge(const OpCall& call, const FunctionCharge& charge, NodeCos
   }
   const NodeCost& once = function_costs_[body];
   const double times = Sane(charge.times, cost.flags);
-  calls_.insert({{call.inference, call.node}, {body, times}});
   cost.flags |= once.flags;
   cost.operations = Sane(cost.operations + times * once.operations, cost.flags);
   cost.bytes_read = Sane(cost.bytes_read + times * once.bytes_read, cost.flags);
   cost.bytes_written = Sane(cost.bytes_written + times * once.bytes_written, cost.flags);
   cost.seconds = Sane(cost.seconds + times * once.seconds, cost.flags);
   if (times > 0) cost.scratch_bytes = std::max(cost.scratch_bytes, once.scratch_bytes);
+  return body;
 }
 
 Timeline Simulator::Run(const Graph& graph) {

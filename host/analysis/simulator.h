@@ -99,7 +99,9 @@ class Simulator {
 
  private:
   const Placement& PlacementOf(Symbol device);
-  void Charge(const OpCall& call, const FunctionCharge& charge, NodeCost& cost);
+  void ChargeAll(const OpCall& call, NodeCost& cost);
+  // Returns the function as it was run, or null if it could not be.
+  const Inference* Charge(const FunctionCharge& charge, NodeCost& cost);
   void CountRuns(const Graph& graph, Timeline& timeline);
   void AssignTimes(Inference& shapes, const std::vector<uint32_t>& step_of, Timeline& timeline);
 

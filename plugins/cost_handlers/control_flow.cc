@@ -35,7 +35,7 @@ std::optional<Work> Branch(CostCall call, List<std::string_view> branches, Dim i
     if (!function) return std::nullopt;
     call.ChargeFunction(function, arguments);
   }
-  return Work{.family = kFree};
+  return Free<GRAPNEL_COST_ONE_BRANCH>(call);
 }
 
 std::optional<Work> If(CostCall call) {

@@ -17,7 +17,9 @@ enum {
   GRAPNEL_COST_IN_PLACE = 1 << 4,
   /* The bytes read go over the link to the host. The output lands there, or comes back from it. */
   GRAPNEL_COST_TO_HOST = 1 << 5,
-  GRAPNEL_COST_FROM_HOST = 1 << 6
+  GRAPNEL_COST_FROM_HOST = 1 << 6,
+  /* Of the functions that the handler charged only one runs, so the slowest counts. */
+  GRAPNEL_COST_ONE_BRANCH = 1 << 7
 };
 
 /* The work of one run of one node. The device turns it into time. */
