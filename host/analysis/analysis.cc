@@ -24,6 +24,12 @@ uint32_t Analysis::FunctionsRevision() const {
   return latest;
 }
 
+void Analysis::Update(Inference& inference) {
+  open_.insert(inference.graph().id());
+  inference.Update();
+  open_.erase(inference.graph().id());
+}
+
 void Analysis::Refresh() {
   structure_.Refresh();
   if (std::exchange(refreshed_at_, model().revision()) == model().revision()) return;
@@ -57,7 +63,7 @@ Inference& Analysis::ShapesOf(const Graph& graph) {
   if (!inference || inference->arguments() != arguments) {
     inference = std::make_unique<Inference>(*this, graph, std::move(arguments));
   }
-  inference->Update();
+  Update(*inference);
   view.inference = std::move(inference);
   return *view.inference;
 }
@@ -91,19 +97,17 @@ FactsList Analysis::JoinedArguments(const Graph& function) {
 }
 
 Inference* Analysis::Instantiate(const Graph& function, FactsList arguments) {
-  if (function.data().is_opaque) return nullptr;
+  if (function.data().is_opaque || open_.contains(function.id())) return nullptr;
   Instance& instance = instances_[{function.id(), arguments}];
-  if (instance.is_open) return nullptr;
   if (instance.inference && instance.revision == function.revision())
     return instance.inference.get();
   if (depth_ >= kMaxCallDepth || instantiated_nodes_ > kMaxInstantiatedNodes) return nullptr;
   instantiated_nodes_ += function.capacity() + 1;
   instance = {std::make_unique<Inference>(*this, function, std::move(arguments)),
-              function.revision(), true};
+              function.revision()};
   ++depth_;
-  instance.inference->Update();
+  Update(*instance.inference);
   --depth_;
-  instance.is_open = false;
   return instance.inference.get();
 }
 

@@ -42,7 +42,6 @@ class Analysis {
   struct Instance {
     std::unique_ptr<Inference> inference;
     uint32_t revision = 0;
-    bool is_open = false;
   };
   struct Caller {
     GraphId graph;
@@ -51,6 +50,7 @@ class Analysis {
 
   FactsList JoinedArguments(const Graph& function);
   uint32_t FunctionsRevision() const;
+  void Update(Inference& inference);
 
   Structure structure_;
   FactsPool facts_;
@@ -62,6 +62,8 @@ class Analysis {
   std::map<std::pair<GraphId, FactsList>, Instance> instances_;
   // By callee. Empty until it is needed.
   std::vector<std::vector<Caller>> callers_;
+  // Being inferred. A call back into one is not followed: both would mint the same symbols.
+  absl::flat_hash_set<GraphId> open_;
   size_t instantiated_nodes_ = 0;
   int depth_ = 0;
 };

@@ -6,7 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "host/formats/graph_def.h"
-#include "host/graph/order.h"
+#include "host/graph/overwriting.h"
 #include "host/values/literal.h"
 #include "host/values/spelling.h"
 #include "host/values/tensor_proto.h"
@@ -173,25 +173,12 @@ void KeepNode(Graph& graph, NodeId id, bool pin, int32_t entry = 0) {
   }
 }
 
-// Everything upstream of an in-place op may share its buffer, up to an op that surely allocates.
-void MarkOverwritten(Graph& graph, NodeId writer) {
-  for (std::vector<NodeId> todo = {graph[writer].edges[0].node}; !todo.empty();) {
-    const NodeId id = todo.back();
-    todo.pop_back();
-    if (graph[id].is_overwritten) continue;
-    graph.Edit(id, [](NodeData& node) { node.is_overwritten = true; });
-    if (graph[id].op == "DeepCopy" || graph[id].op == "Empty") continue;
-    for (const Edge& edge : graph[id].inputs()) todo.push_back(edge.node);
-  }
-}
-
 void BindMarkedNodes(Graph& graph) {
   const Symbol do_not_remove(kDoNotRemove);
   Model& model = graph.model();
   for (NodeId id = 0; id < graph.capacity(); ++id) {
     const Node& node = graph[id];
     if (node.attrs.Find(do_not_remove) != nullptr) KeepNode(graph, id, true);
-    if (node.role() == Role::kInPlace) MarkOverwritten(graph, id);
     if (graph.is_function()) continue;
     if (node.role() == Role::kArg) KeepNode(graph, id, true);
     if (node.role() == Role::kRetval) KeepNode(graph, id, true, GRAPNEL_ENTRY_SERVED);
@@ -255,6 +242,7 @@ absl::StatusOr<bool> BindEnds(Model& model, const Ends& ends) {
   Graph& graph = model.main();
   RETURN_IF_ERROR(BindFlags(model, ends));
   for (Graph* each : model.Graphs()) BindMarkedNodes(*each);
+  MarkOverwrittenBuffers(model);
   const bool keeps_unread =
       std::ranges::count(model.roots(), GRAPNEL_ENTRY_SERVED, &Root::entry) == 0;
   for (NodeId id = 0; keeps_unread && id < graph.capacity(); ++id) {

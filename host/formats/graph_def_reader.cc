@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <map>
 
 #include "host/formats/graph_def.h"
 #include "host/ops/op_def.h"
@@ -154,6 +155,7 @@ class Reader {
       inputs_ = {FieldOf(entry, EntryField::kValue)};
       if (result != kNoNode) RETURN_IF_ERROR(Connect(function, result));
     }
+    KeepPortNames(function);
     for (const std::string_view entry : FieldsOf(proto, FunctionField::kControlResult)) {
       const std::string_view name = FieldOf(entry, EntryField::kValue);
       const NodeId id = function.Find(name);
@@ -222,7 +224,12 @@ class Reader {
           std::make_shared<const NodeExtras>(NodeExtras{full_type, model_.Save(other_fields)});
     }
     const NodeId id = graph.Add(std::move(node));
-    if (graph[id].is_opaque()) graph.Edit(id, [](NodeData& data) { data.is_misfit = true; });
+    // In a function one name may stand for several inputs, so there the verifier counts them.
+    const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
+    const bool is_short = !graph.is_function() && std::ranges::count_if(inputs_, is_data) <
+                                                      std::ssize(graph[id].typing->inputs);
+    if (graph[id].is_opaque() || is_short)
+      graph.Edit(id, [](NodeData& data) { data.is_misfit = true; });
     return id;
   }
 
@@ -241,6 +248,8 @@ class Reader {
 
   absl::Status Connect(Graph& graph, NodeId id) {
     if (const std::string_view* missing = FindEdges(graph)) {
+      if (spare_ports_ < 0)
+        return Error("the graph names more outputs than the limit of ", 16 * kMaxPort);
       return Error(Describe(graph, id), " reads ", Quoted(*missing), ", which does not exist");
     }
     SetEdges(graph, id);
@@ -264,6 +273,8 @@ class Reader {
       const TensorName name(input);
       const NodeId source = graph.Find(name.node);
       if (source == kNoNode) return &input;
+      spare_ports_ -= std::max<int64_t>(0, name.port - std::ssize(graph[source].use_counts));
+      if (spare_ports_ < 0) return &input;
       name.port == kControlPort ? controls_.push_back(source)
                                 : edges_.push_back(Output{source, name.port});
     }
@@ -282,7 +293,7 @@ class Reader {
     }
     const std::string_view rest = input.substr(colon + 1);
     if (node.is_opaque()) {
-      edges_.emplace_back(Output{id, NamePort(graph, id, rest)});
+      edges_.emplace_back(Output{id, NamePort(id, rest)});
       return true;
     }
     const std::string_view output = rest.substr(0, rest.find(':'));
@@ -303,15 +314,22 @@ class Reader {
     return false;
   }
 
-  static int32_t NamePort(Graph& graph, NodeId id, std::string_view name) {
-    NodeExtras extras = graph[id].extras ? *graph[id].extras : NodeExtras();
-    const auto port = std::ranges::find(extras.port_names, name) - extras.port_names.begin();
-    if (port == std::ssize(extras.port_names)) {
-      extras.port_names.push_back(name);
-      graph.Edit(id,
-                 [&](NodeData& node) { node.extras = std::make_shared<const NodeExtras>(extras); });
+  int32_t NamePort(NodeId id, std::string_view name) {
+    std::vector<std::string_view>& names = port_names_[id];
+    const auto [entry, is_new] = ports_.try_emplace({id, name}, names.size());
+    if (is_new) names.push_back(name);
+    return entry->second;
+  }
+
+  void KeepPortNames(Graph& function) {
+    for (auto& entry : std::exchange(port_names_, {})) {
+      function.Edit(entry.first, [&](NodeData& node) {
+        NodeExtras extras = node.extras ? *node.extras : NodeExtras();
+        extras.port_names = std::move(entry.second);
+        node.extras = std::make_shared<const NodeExtras>(std::move(extras));
+      });
     }
-    return static_cast<int32_t>(port);
+    ports_.clear();
   }
 
   // Finds the functions that are named other than by a node that passes can see.
@@ -358,6 +376,12 @@ class Reader {
   std::vector<std::string_view> inputs_;
   std::vector<Edge> edges_;
   std::vector<NodeId> controls_;
+  // For the opaque nodes of the function at hand.
+  std::map<NodeId, std::vector<std::string_view>> port_names_;
+  absl::flat_hash_map<std::pair<NodeId, std::string_view>, int32_t> ports_;
+  // A node counts the uses of all its ports up to the highest that is read, and a short name can
+  // be that of a high one.
+  int64_t spare_ports_ = 16 * kMaxPort;
 };
 
 }  // namespace

@@ -182,9 +182,11 @@ class FunctionWriter {
     if (VarintOf(original_head_, SignatureField::kStateful) != 0) return true;
     for (NodeId id = 0; id < function_.capacity(); ++id) {
       const Node& node = function_[id];
-      if (node.alive && node.typing->has_effects &&
-          (node.is_opaque() || node.typing->signature->is_stateful))
-        return true;
+      // Whoever wrote the function knew more of an opaque node than grapnel does.
+      const bool is_stateful =
+          node.is_opaque() ? original_.empty()
+                           : node.typing->has_effects && node.typing->signature->is_stateful;
+      if (node.alive && is_stateful) return true;
     }
     return false;
   }

@@ -18,6 +18,14 @@ bool IsPartOfModel(const Path& entry) {
   return IsModelFile(entry) || std::ranges::count(kParts, entry.filename().string()) > 0;
 }
 
+bool Holds(const Path& ancestor, const Path& path) {
+  std::error_code ignored;
+  const Path outer =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(ancestor), ignored);
+  const Path inner = std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
 Path FolderOf(const Path& out) {
   if (!IsModelFile(out)) return out;
   return out.has_parent_path() ? out.parent_path() : ".";
@@ -41,16 +49,17 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
   const Path name = IsModelFile(out)          ? out.filename()
                     : source.message.was_text ? "saved_model.pbtxt"
                                               : "saved_model.pb";
+  const auto is_outdated = [&](const Path& entry) {
+    return IsModelFile(entry) || std::ranges::count(stale, entry.filename()) > 0;
+  };
   // Listed before the draft exists, since that may lie inside the source.
   std::vector<Path> carried =
       source.folder.empty() ? std::vector<Path>() : ListFolder(source.folder);
-  std::erase_if(carried, [&](const Path& entry) {
-    std::error_code ignored;
-    return IsModelFile(entry) || std::ranges::count(stale, entry.filename()) > 0 ||
-           std::filesystem::equivalent(entry, folder, ignored);
-  });
+  std::erase_if(carried,
+                [&](const Path& entry) { return is_outdated(entry) || Holds(entry, folder); });
   for (const Path& entry : ListFolder(folder)) {
-    if (IsPartOfModel(entry)) continue;
+    // A lone message brings no variables or assets, so it takes on those that are there.
+    if (is_outdated(entry) || (IsPartOfModel(entry) && !source.folder.empty())) continue;
     std::erase_if(carried, [&](const Path& other) { return other.filename() == entry.filename(); });
     carried.push_back(entry);
   }
@@ -127,7 +136,7 @@ absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Pat
     return WriteMessage(kind, message, out);
   }
   RETURN_IF_ERROR(CheckDestination(source, false, out));
-  const bool same_bytes = !was_text && out.extension() != ".pbtxt";
+  const bool same_bytes = !was_text && !source.folder.empty() && out.extension() != ".pbtxt";
   return WriteSavedModel(
       source, message, same_bytes ? std::vector<Path>() : std::vector<Path>{"fingerprint.pb"}, out);
 }

@@ -64,9 +64,10 @@ void MendColocation(Model& model) {
   std::map<GraphId, LostNodes> lost;
   for (const Journal::NodeRecord& record : model.journal().nodes()) {
     const Graph& graph = model[record.graph];
-    if (!graph.has_colocation() || record.before == nullptr || !record.before->alive) continue;
-    if (graph.Find(record.before->name) != kNoNode) continue;
-    lost[record.graph].try_emplace(record.before->name, LostNode{record.before});
+    // A node that the pass added and then dropped may have led a group of copies.
+    const NodeData* was = record.before != nullptr ? record.before : &graph[record.id];
+    if (!graph.has_colocation() || graph.Find(was->name) != kNoNode) continue;
+    lost[record.graph].try_emplace(was->name, LostNode{was});
   }
   for (auto& [graph_id, nodes] : lost) {
     Graph& graph = model[graph_id];

@@ -36,8 +36,6 @@ void ForgetOutputs(NodeData& node) {
   node.extras = std::make_shared<const NodeExtras>(std::move(extras));
 }
 
-bool IsBareConstant(const Node& node) { return node.role() == Role::kConst && node.edges.empty(); }
-
 }  // namespace
 
 Editor::Editor(Structure& structure) : structure_(structure), model_(structure.model()) {}
@@ -175,16 +173,20 @@ NodeId Editor::Anchor(Graph& graph, Output output) {
   const Node& source = graph[output.node];
   const bool is_call = source.calls_functions && !structure_.IsPure(source);
   if (!NeedsAnchor(source) && !is_call) return output.node;
-  NodeId found = kNoNode;
+  const auto anchors = [&](NodeId id) {
+    return id < graph.capacity() && graph[id].alive && graph[id].role() == Role::kIdentity &&
+           graph[id].edges.size() == 1 && graph[id].edges[0] == output;
+  };
+  NodeId& found = anchors_.try_emplace({graph.id(), output}, kNoNode).first->second;
+  if (anchors(found)) return found;
+  found = kNoNode;
   for (const Use use : source.uses) {
-    const Node& reader = graph[use.reader];
-    if (reader.role() == Role::kIdentity && reader.edges.size() == 1 && reader.edges[0] == output) {
-      found = std::min(found, use.reader);
-    }
+    if (anchors(use.reader)) found = std::min(found, use.reader);
   }
   if (found != kNoNode) return found;
   const std::string name = Concat(source.name, "/anchor");
-  return *Add(graph, {.name = name, .op = Symbol("Identity"), .like = &source, .inputs = {output}});
+  return found = *Add(
+             graph, {.name = name, .op = Symbol("Identity"), .like = &source, .inputs = {output}});
 }
 
 Graph& Editor::AddFunction(std::string_view wanted, const Graph* original) {

@@ -53,7 +53,13 @@ class Editor {
   absl::flat_hash_map<GraphId, NodeId> first_new_;
   // The last suffix given to each name, so that many nodes of one name take linear time.
   absl::flat_hash_map<std::pair<GraphId, std::string>, uint32_t> suffixes_;
+  // The last anchor found for each output, since a Switch may have very many readers.
+  std::map<std::pair<GraphId, Output>, NodeId> anchors_;
 };
+
+inline bool IsBareConstant(const Node& node) {
+  return node.role() == Role::kConst && node.edges.empty();
+}
 
 // A control edge from this output's node would not mean "after this output".
 inline bool NeedsAnchor(const Node& source) {

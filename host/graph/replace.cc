@@ -82,6 +82,11 @@ class Replacement {
     return false;
   }
 
+  bool IsFed(Output tensor) const {
+    const Node& node = graph_[tensor.node];
+    return node.keep.op && graph_.Find(Concat(node.name, ":", tensor.port)) != kNoNode;
+  }
+
   bool IsAllowed() const {
     const Node& node = old();
     if (node.is_opaque() || node.is_overwritten || node.role() == Role::kFeed ||
@@ -99,7 +104,8 @@ class Replacement {
       }
       // A reference in place of a value would be read later, and an opaque node may give one.
       const Node& source = graph_[values_[port].node];
-      if (values_[port].node == id_ || source.is_overwritten || source.is_opaque() ||
+      if (IsFed(values_[port]) || values_[port].node == id_ || source.is_overwritten ||
+          source.is_opaque() ||
           IsRef(graph_.TypeOf(values_[port])) != IsRef(node.output_type(number))) {
         return false;
       }

@@ -207,6 +207,25 @@ class EditVerifier {
     return !let_go_.contains(before.name);
   }
 
+  // For the ops that pass their inputs on, all or but for the first, and return what comes back.
+  bool FitsCallees(const Node& node) const {
+    std::string_view op = node.op;
+    if (op.starts_with("Stateless")) op.remove_prefix(std::string_view("Stateless").size());
+    const bool chooses = op == "If" || op == "Case";
+    if (node.is_opaque() || !(chooses || op == "While" || op.ends_with("PartitionedCall")))
+      return true;
+    bool fits = true;
+    ForEachCallee(node, [&](Symbol name) {
+      if (!reshaped_.contains(name)) return;
+      const Graph& callee = *model_.FindFunction(name);
+      const bool is_condition =
+          op == "While" && std::ranges::count(node.attr("cond")->callees(), name) > 0;
+      fits &= callee.Arguments().size() + chooses == node.input_count &&
+              callee.Results().size() == (is_condition ? 1 : node.output_count());
+    });
+    return fits;
+  }
+
   absl::Status CheckCallers() const {
     for (const Graph* graph : model_.Graphs()) {
       for (NodeId id = 0; id < graph->capacity(); ++id) {
@@ -217,6 +236,8 @@ class EditVerifier {
                       [&](Symbol name) { missing = removed_.contains(name) ? name : missing; });
         if (!missing.empty())
           return Fault(*graph, id, "names the removed function ", Quoted(missing));
+        if (!FitsCallees(node))
+          return Fault(*graph, id, "no longer fits the function that it calls");
         if (!reshaped_.contains(node.op)) continue;
         const Typing& now = *model_.typings().Resolve(model_.SignatureOf(node.op), node.attrs);
         if (now.inputs != node.typing->inputs || now.outputs != node.typing->outputs) {

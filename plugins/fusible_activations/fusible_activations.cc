@@ -90,6 +90,7 @@ struct FusibleActivations {
   static constexpr auto kName = "fusible_activations";
   static constexpr auto kSummary =
       "Spells activations so that TensorFlow fuses them with their layers.";
+  static constexpr auto kGivesUp = "the precision of GELU far below zero, as the fused kernel does";
 
   void Run(Graph graph, Context context) const {
     for (const Node erfc : graph.NodesWithOp("Erfc")) {

@@ -118,3 +118,13 @@ def test_a_wrong_device_file(refused, classifier, write):
     write("bad.json", json.dumps({**DEVICE, "families": {"matmul": {"bytes_per_secnd": 1}}}))
     line = refused("cost", classifier, "--device", "bad.json", status=2)
     assert "bad.json: families.matmul" in line and 'did you mean "bytes_per_second"' in line
+
+
+@pytest.mark.parametrize("op", ["Gather", "Slice"])
+def test_a_look_up_that_lacks_inputs_costs_nothing(grapnel, write, op):
+    types = "".join(
+        f'attr {{ key: "{key}" value {{ type: DT_INT32 }} }}' for key in ("T", "Index", "Tparams", "Tindices")
+    )
+    write("in.pbtxt", f'node {{ name: "short" op: "{op}" {types} }}')
+    [node] = json.loads(grapnel("cost", "in.pbtxt", "--json").stdout)["nodes"]
+    assert (node["flops"], node["bytes"], node["inaccurate"]) == (0, 0, True)

@@ -78,3 +78,16 @@ def test_a_binary_model_without_a_schema_version(grapnel, model, tmp_path):
     file = tmp_path / "binary/saved_model.pb"
     file.write_bytes(file.read_bytes().removeprefix(b"\x08\x01"))
     assert [graph["tags"] for graph in graphs_of(grapnel, "binary")] == [["serve"], ["train"]]
+
+
+def test_a_lone_message_leaves_the_folder_its_assets(grapnel, model):
+    grapnel("convert", model, "-o", "edited.pbtxt")
+    grapnel("convert", "edited.pbtxt", "-o", model / "saved_model.pb")
+    assert files_of(model) == {"saved_model.pb", "assets/words.txt", "assets.extra/note"}
+
+
+def test_out_may_lie_inside_the_model(grapnel, model):
+    expected = files_of(model) - {"fingerprint.pb"}
+    (model / "optimized").mkdir()
+    grapnel("optimize", model, "-o", model / "optimized/1")
+    assert files_of(model / "optimized/1") == expected

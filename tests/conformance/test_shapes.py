@@ -61,7 +61,7 @@ def inferred_facts(grapnel, graph):
     """The sizes and the values of each tensor of the main graph, as the listing spells them."""
     case = grapnel.save(f"# show: shapes\n{graph}".encode(), "case.pbtxt")
     grapnel.call("plugin", "test", "--update", case.parent)
-    listing, facts = case.with_suffix(".expected").read_text(errors="replace"), {}
+    listing, facts = case.with_suffix(".expected").read_text(), {}
     for node, comment in re.findall(r"^(\S+) = .*  # (.*)$", listing, re.M):
         outputs = re.findall(r"(?<!x )<([^>]*)>(?:=\[([^\]]*)\])?", comment)
         facts |= {f"{node}:{port}": output for port, output in enumerate(outputs)}

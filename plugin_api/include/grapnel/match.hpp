@@ -17,15 +17,17 @@
 //
 // A pattern tests one tensor. Patterns are tried from left to right, and are any of these:
 //
-//   Op("A B", p...)           Output 0 of a node with one of these ops, whose first inputs match
-//   p... EitherOrder("A B", p, q)  The same, with two inputs in either order. Op(...).As(&node)
-//   Also stores the node. Op(...).Sole()            Only if one edge is all that needs it, so that
-//   a rewrite frees it. &output                   Any tensor, which is stored in an Output. &tensor
-//   A Const, whose value is stored in a Tensor. &ints                     Integers that shape
-//   inference knows, stored in a vector<int64_t>. Same(output)              The tensor that an
-//   earlier pattern stored. Filled(1.0)               A Const of real numbers or bools that all
-//   equal this. 0.0 is not -0.0. kAny                      Any tensor. bool(Output) Any such
-//   function.
+// - Op("A B", p...): output 0 of a node with one of these ops, whose first inputs match p...
+// - EitherOrder("A B", p, q): the same, with two inputs in either order.
+// - Op(...).As(&node): also stores the node.
+// - Op(...).Sole(): only if one edge is all that needs it, so that a rewrite frees it.
+// - &output: any tensor, which is stored in an Output.
+// - &tensor: a Const, whose value is stored in a Tensor.
+// - &ints: integers that shape inference knows, stored in a vector<int64_t>.
+// - Same(output): the tensor that an earlier pattern stored.
+// - Filled(1.0): a Const of real numbers or bools that all equal this. 0.0 is not -0.0.
+// - kAny: any tensor.
+// - Any function bool(Output).
 //
 // What was stored is meaningful only if the whole pattern matched. `Op` sees only nodes for which
 // `IsTransparent` holds, so no rule reaches across a feed, a reference or a protected node.
@@ -260,7 +262,8 @@ class RuleDriver {
         return {};
       }
       context_.Count(rule->counter);
-      return std::ranges::max(rewrite.values()).node();
+      const auto& values = rewrite.values();
+      return std::max_element(values.begin(), values.end())->node();
     }
     return {};
   }

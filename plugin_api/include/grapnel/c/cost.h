@@ -53,7 +53,7 @@ typedef struct grapnel_buffer {
   uint32_t device;
   uint32_t first_step;
   uint32_t last_step;
-  /* Whether the output of `last_step` takes it over in place, so that only that one counts there. */
+  /* Whether the output of `last_step` takes it over in place, and counts there in its stead. */
   int32_t is_taken_over;
 } grapnel_buffer;
 

@@ -17,7 +17,9 @@ enum {
   GRAPNEL_COST_IN_PLACE = 1 << 4,
   /* The bytes read go over the link to the host. The output lands there, or comes back from it. */
   GRAPNEL_COST_TO_HOST = 1 << 5,
-  GRAPNEL_COST_FROM_HOST = 1 << 6
+  GRAPNEL_COST_FROM_HOST = 1 << 6,
+  /* Of the functions that the handler charged only one runs, so the slowest counts. */
+  GRAPNEL_COST_ONE_BRANCH = 1 << 7
 };
 
 /* The work of one run of one node. The device turns it into time. */
@@ -51,7 +53,7 @@ typedef struct grapnel_buffer {
   uint32_t device;
   uint32_t first_step;
   uint32_t last_step;
-  /* Whether the output of `last_step` takes it over in place, so that only that one counts there. */
+  /* Whether the output of `last_step` takes it over in place, and counts there in its stead. */
   int32_t is_taken_over;
 } grapnel_buffer;
 

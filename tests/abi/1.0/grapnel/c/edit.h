@@ -25,7 +25,7 @@ typedef struct grapnel_edit_api {
   uint32_t size;
 
   /* Wherever a node comes to read a bare Const beside a tensor of a Switch/Merge loop, the host
-   * ties the constant into that loop. This holds for all the functions below. */
+   * ties the constant into that loop. So do the other functions that set data inputs. */
   grapnel_node (*add)(grapnel_session*, grapnel_graph, const grapnel_node_spec*);
 
   /* Makes the readers of each output of `node` read the matching one of `outputs`, which must have
