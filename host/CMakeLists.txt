@@ -41,6 +41,15 @@ target_link_options(grapnel_host INTERFACE "LINKER:--as-needed")
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(grapnel ${sources})
 target_link_libraries(grapnel PRIVATE grapnel_host CLI11::CLI11)
+# Loading some thirty shared libraries takes longer than optimizing a small model. So the program
+# takes the system's archives of them where it has both, and --as-needed drops the shared ones.
+get_filename_component(folder "${Protobuf_LIBRARY}" DIRECTORY)
+file(GLOB archives ${folder}/libabsl_*.a)
+if(archives AND EXISTS ${folder}/libprotobuf.a)
+  find_package(ZLIB REQUIRED)
+  target_link_libraries(grapnel PRIVATE grapnel_proto ${folder}/libprotobuf.a ZLIB::ZLIB
+                        "$<LINK_GROUP:RESCAN,${archives}>")
+endif()
 set_target_properties(grapnel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS grapnel RUNTIME DESTINATION bin)
 

@@ -91,6 +91,10 @@ absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pie
       open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);
   if (file < 0) return SystemError(path);
   if (exists && !in_place) fchmod(file, old.st_mode & 0777);
+  // Only a hint, which spares the file system from finding room page by page.
+  off_t size = 0;
+  for (const std::string_view piece : pieces) size += std::ssize(piece);
+  if (!in_place) fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size);
   int failure = WriteAndClose(file, pieces);
   if (!in_place && failure == 0 && rename(draft.c_str(), target.c_str()) != 0) failure = errno;
   if (!in_place && failure != 0) unlink(draft.c_str());

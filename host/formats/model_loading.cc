@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <set>
 
@@ -120,6 +122,8 @@ absl::StatusOr<Source> Source::Open(const Path& path) {
       return Error(path.string(), ": the folder holds no saved_model.pb or saved_model.pbtxt");
   }
   ASSIGN_OR_RETURN(Bytes content, MapFile(source.path, kMaxMessageBytes));
+  // Weights are written from the mapping, which is three times as slow if that has to fault.
+  madvise(const_cast<char*>(content.view.data()), content.view.size(), MADV_POPULATE_READ);
   if (path.extension() == ".graph" && source.path == path) {
     content.view = WithoutByteOrderMark(content.view);
     source.message = {MessageKind::kListing, std::move(content)};

@@ -224,9 +224,8 @@ class Replacement {
     if (waits_.empty() || IsControlFlow(old().role())) return;
     if (structure_.FrameOf(graph_, id_) == kRootFrame) return;
     for (Output& value : values_) {
-      if (value.node == kNoNode) continue;
+      if (value.node == kNoNode || !IsBareConstant(graph_[value.node])) continue;
       const Node& source = graph_[value.node];
-      if (source.role() != Role::kConst || !source.edges.empty()) continue;
       value.node = *editor_.Add(graph_, {.name = source.name, .like = &source});
       for (const NodeId wait : WaitedNodes()) graph_.AddControl(value.node, wait);
     }
