@@ -84,7 +84,8 @@ class Replacement {
 
   bool IsFed(Output tensor) const {
     const Node& node = graph_[tensor.node];
-    return node.keep.op && graph_.Find(Concat(node.name, ":", tensor.port)) != kNoNode;
+    return node.keep.op && node.role() != Role::kPlaceholder &&
+           graph_.Find(Concat(node.name, ":", tensor.port)) != kNoNode;
   }
 
   bool IsAllowed() const {
