@@ -8,9 +8,11 @@ printed.
 """
 
 import argparse
+import multiprocessing
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "conformance"))
@@ -19,6 +21,28 @@ from random_graphs import judge  # noqa: E402
 from random_graphs.generator import generate  # noqa: E402
 from random_graphs.shrinker import explain  # noqa: E402
 from reference import Grapnel  # noqa: E402
+
+
+def grappler_fault(seed: int) -> judge.Fault | None:
+    case = generate(seed)
+    return judge.grappler_fault(case, judge.run(case.graph, case))
+
+
+class Grappler:
+    """Runs in a process of its own, since some graphs make it abort."""
+
+    def __init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        self.worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+    def fault(self, seed: int) -> judge.Fault | None:
+        try:
+            return self.worker.submit(grappler_fault, seed).result()
+        except BrokenProcessPool as error:
+            self.start()
+            return judge.Fault("aborts", str(error))
 
 
 def main() -> int:
@@ -32,6 +56,7 @@ def main() -> int:
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()
     refused = 0
+    grappler = Grappler()
     with tempfile.TemporaryDirectory() as scratch:
         court = judge.Judge(Grapnel(scratch))
         for seed in range(arguments.seed, arguments.seed + arguments.graphs):
@@ -42,7 +67,7 @@ def main() -> int:
                 refused += 1
                 print(f"seed {seed}: TensorFlow refuses the original: {str(error)[:200]}", flush=True)
                 continue
-            if fault := judge.grappler_fault(case, expected):
+            if fault := grappler.fault(seed):
                 theirs[fault.kind] += 1
             if found := court.first_fault(case, expected):
                 ours[found[1].kind] += 1
