@@ -58,7 +58,8 @@ std::vector<Journal::NodeRecord> Journal::Touched() const {
     return uint64_t{record.graph} << 32 | record.id;
   };
   std::ranges::stable_sort(records, {}, key);
-  records.erase(std::ranges::unique(records, {}, key).begin(), records.end());
+  const auto same = [&](const NodeRecord& a, const NodeRecord& b) { return key(a) == key(b); };
+  records.erase(std::unique(records.begin(), records.end(), same), records.end());
   return records;
 }
 
