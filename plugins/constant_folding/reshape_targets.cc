@@ -60,13 +60,6 @@ void ReshapeTargets::Learn(Node node) {
     if (!elements || !divisor || elements->factor % divisor->factor != 0) return;
     elements->factor /= divisor->factor;
     Define(node.output().shape()[open], *elements);
-  } else if (node.is("Pack")) {
-    const auto values = node.output().facts().values();
-    if (!values || node.output().facts().rank() != 1 || values->size() != node.input_count())
-      return;
-    for (size_t slot = 0; slot < values->size(); ++slot) {
-      if (const auto product = ProductIn(node.input(slot))) Define((*values)[slot], *product);
-    }
   } else if (node.is("Mul", "Prod") && node.output().shape().elements() == 1) {
     std::optional<Product> product;
     if (node.is("Prod")) {
@@ -77,9 +70,7 @@ void ReshapeTargets::Learn(Node node) {
       for (const grapnel_dim symbol : y->symbols) factors.push_back(Dim::FromRaw(symbol));
       product = ProductOf(factors);
     }
-    if (!product) return;
-    products_.emplace(node, *product);
-    Define(node.output().facts().scalar(), *product);
+    if (product) products_.emplace(node, *product);
   }
 }
 
@@ -101,7 +92,18 @@ std::optional<std::vector<int64_t>> ReshapeTargets::ConstantTarget(Node reshape)
     *inferred = Shape(had).elements() / Shape(given).elements();
     if (!inferred->known()) return std::nullopt;
   }
-  const std::optional<Product> elements = ProductOf(*target);
+  std::optional<Product> elements = ProductOf(*target);
+  // A product of open sizes has no symbol, so it is looked up where it is packed.
+  if (const Node pack = reshape.input(1).node();
+      !elements && pack.is("Pack") && pack.input_count() == target->size()) {
+    const auto slot = std::ranges::find_if(*target, IsOpen) - target->begin();
+    std::vector<Dim> factors = *target;
+    const std::optional<Product> open = ProductIn(pack.input(slot));
+    if (!open) return std::nullopt;
+    factors[slot] = open->factor;
+    for (const grapnel_dim symbol : open->symbols) factors.push_back(Dim::FromRaw(symbol));
+    elements = ProductOf(factors);
+  }
   if (!elements || elements != ProductOf(shape.dims())) return std::nullopt;
   if (elements->factor > INT32_MAX) return std::nullopt;
   return Shape(*target).sizes();

@@ -1,6 +1,6 @@
 // Turns ops that do the same work side by side into one op.
 //
-//   MatMul(x, q), MatMul(x, k), MatMul(x, v)    ->  SplitV(MatMul(x, [q k v]))
+//   MatMul(x, q), MatMul(x, k), MatMul(x, v)    ->  Split(MatMul(x, [q k v]))
 //   Concat(Gather(s, f(i[:, 0])), Gather(t, f(i[:, 1])), ...)
 //                                               ->  Reshape(Gather([s; t; ...], f(i) + offsets))
 //

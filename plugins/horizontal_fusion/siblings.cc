@@ -1,11 +1,13 @@
 // Convolutions or products of one input become one, with their weights side by side.
 //
-//   a = Relu(BiasAdd(Conv2D(x, v), c))      ->  a, b = SplitV(Relu(BiasAdd(Conv2D(x, [v w]), [c
-//   d]))) b = Relu(BiasAdd(Conv2D(x, w), d))
+//   a = Relu(BiasAdd(Conv2D(x, v), c))
+//   b = Relu(BiasAdd(Conv2D(x, w), d))
+//     ->  a, b = Split(Relu(BiasAdd(Conv2D(x, [v w]), [c d])))
 //
 // Each channel is the same sum as before. The input is read once, but the result is copied apart,
 // so siblings stay if they make much more than they read. They stay too if their attributes, bias
 // or activation differ, or if something else reads their weights.
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -77,6 +79,26 @@ bool Pays(const std::vector<Layer>& group) {
   return 2 * (std::ssize(group) - 1) * depth >= channels;
 }
 
+// Parts of unequal size are slices, since OpenCV's dnn has no SplitV. Empty if that needs the rank.
+std::vector<Output> SplitChannels(const Builder& build, Output whole, int rank,
+                                  const std::vector<int64_t>& sizes) {
+  if (std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
+    const Node axis = build.Const(Tensor::Scalar<int32_t>(rank > 0 ? rank - 1 : -1));
+    return build.Op("Split", {axis, whole}, {{"num_split", Attr::Int(std::ssize(sizes))}})
+        .outputs();
+  }
+  std::vector<Output> parts;
+  if (rank <= 0) return parts;
+  std::vector<int64_t> begin(rank, 0);
+  std::vector<int64_t> size(rank, -1);
+  for (const int64_t channels : sizes) {
+    size.back() = channels;
+    parts.emplace_back(build.Op("Slice", {whole, build.Ints(begin), build.Ints(size)}));
+    begin.back() += channels;
+  }
+  return parts;
+}
+
 bool Merge(Graph graph, const std::vector<Layer>& group) {
   std::vector<Tensor> weights;
   std::vector<Tensor> biases;
@@ -93,14 +115,12 @@ bool Merge(Graph graph, const std::vector<Layer>& group) {
 
   Trial trial;
   const Output merged = first.Rebuild(all_weights, all_biases);
-  const Builder build(first.end());
   const int rank = first.linear.node.output().facts().rank();
-  const Node axis = build.Const(Tensor::Scalar<int32_t>(rank > 0 ? rank - 1 : -1));
-  const Node parts = build.Op("SplitV", {merged, build.Ints(sizes), axis},
-                              {{"num_split", Attr::Int(std::ssize(sizes))}});
+  const std::vector<Output> parts = SplitChannels(Builder(first.end()), merged, rank, sizes);
+  if (parts.empty()) return false;
   // Last first, so that the split does not take the name of its first part.
   for (size_t i = group.size(); i-- > 0;) {
-    if (!graph.Replace(group[i].end(), parts.output(i))) return false;
+    if (!graph.Replace(group[i].end(), parts[i])) return false;
   }
   trial.Keep();
   return true;

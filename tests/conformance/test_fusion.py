@@ -134,7 +134,8 @@ def test_siblings_become_one_op(grapnel):
         ]
 
     ops = reference.count_ops(check(grapnel, "--passes=horizontal_fusion", body, noise(2, 3, 3, 8)))
-    assert (ops["Conv2D"], ops["BatchMatMulV2"], ops["MatMul"], ops["SplitV"]) == (1, 1, 1, 3)
+    assert (ops["Conv2D"], ops["BatchMatMulV2"], ops["MatMul"]) == (1, 1, 1)
+    assert (ops["Split"], ops["Slice"]) == (1, 5)
 
 
 ROWS = list(range(5, 17))

@@ -23,7 +23,7 @@ total = tf.Variable(0.0)
 def step(x):
     for _ in tf.range(3):
         total.assign_add(tf.reduce_sum(x))
-    return tf.exp(tf.negative(tf.abs(x)))
+    return tf.cumsum(tf.negative(x))
 
 with context.collect_graphs(optimized=True) as graphs:
     result = step(tf.constant([0.0, 1.0]))
@@ -48,10 +48,10 @@ def test_a_dropped_in_pass_changes_a_function(tmp_path):
         tmp_path, [{"pipeline": "default"}, {"pass": "probe.scale", "options": {"factor": 0}}]
     )
     assert "grapnel" not in log
-    assert (seen["result"], seen["total"]) == ([1, 1], 3) and "Neg" not in seen["ops"]
+    assert (seen["result"], seen["total"]) == ([0, 0], 3) and "Neg" not in seen["ops"]
 
 
 def test_after_an_error_tensorflow_has_its_own_graph(tmp_path):
     seen, log = run_with(tmp_path, [{"pass": "probe.scale", "options": {"factor": 0}}, "fault"])
     assert 'pass "fault"' in log and "left as it is" in log
-    assert seen["result"][1] < 0.4 and seen["total"] == 3
+    assert seen["result"] == [0, -1] and seen["total"] == 3
