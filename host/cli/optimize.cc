@@ -82,7 +82,7 @@ class Optimization {
       RunSettings settings = workspace_.settings();
       AddDebugHooks(arguments_, open_, index, settings);
       Runner runner(analysis, settings);
-      const absl::Status status = runner.Run(workspace_.pipeline().root).status();
+      absl::Status status = runner.Run(workspace_.pipeline().root).status();
       std::ranges::copy(runner.records(), std::back_inserter(page_.records));
       for (const std::string& warning : runner.warnings())
         Warn(page_.warnings.emplace_back(warning));

@@ -38,6 +38,7 @@ absl::Status SelectByTags(std::vector<MetaGraph>& metas, const LoadOptions& opti
   if (wanted.empty() && options.one_signature && metas.size() > 1) wanted = {"serve"};
   if (wanted.empty()) return absl::OkStatus();
   std::vector<std::string> known;
+  known.reserve(metas.size());
   for (const MetaGraph& meta : metas) known.push_back(Quoted(absl::StrJoin(meta.tags(), ",")));
   std::erase_if(metas, [&](const MetaGraph& meta) {
     const std::vector<std::string> tags = meta.tags();

@@ -180,7 +180,7 @@ WireWriter EncodeEdits(Model& model) {
 }
 
 absl::Status ReplayEdits(std::string_view edits, Model& model) {
-  const absl::Status malformed = Error("sent back edits that are malformed");
+  absl::Status malformed = Error("sent back edits that are malformed");
   std::vector<std::pair<GraphId, std::string_view>> graphs;
   WireReader in(edits);
   while (in.Next()) {

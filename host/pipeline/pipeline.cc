@@ -18,6 +18,7 @@ absl::Status SetOption(PipelineStep& step, std::string_view name, const Json& js
   const auto option = std::ranges::find(options, name, &Option::name);
   if (option == options.end()) {
     std::vector<std::string_view> known;
+    known.reserve(options.size());
     for (const Option& each : options) known.push_back(each.name);
     return UsageError(step.pass->name, " has no option ", Quoted(name), DidYouMean(name, known));
   }
