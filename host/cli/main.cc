@@ -1,7 +1,10 @@
+#include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "host/cli/arguments.h"
 #include "host/cli/console.h"
@@ -9,6 +12,24 @@
 
 namespace grapnel::host {
 namespace {
+
+// Most of a short run goes into faulting in fresh memory. So the heap grows in one large step,
+// which costs nothing until it is used, and that stretch asks for huge pages.
+void WidenHeap() {
+  constexpr int kStretch = 128 << 20;
+  constexpr int kUsualStep = 128 << 10;
+  constexpr uintptr_t kHugePage = 2 << 20;
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 * kStretch);
+  mallopt(M_TOP_PAD, kStretch);
+  char* start = static_cast<char*>(sbrk(0));
+  void* volatile first = std::malloc(kHugePage);
+  std::free(first);
+  mallopt(M_TOP_PAD, kUsualStep);
+  start += -reinterpret_cast<uintptr_t>(start) % kHugePage;
+  if (char* end = static_cast<char*>(sbrk(0)); end > start)
+    madvise(start, end - start, MADV_HUGEPAGE);
+}
 
 absl::Status Run(int count, const char* const* words) try {
   ASSIGN_OR_RETURN(const Arguments arguments, ParseCommandLine(count, words));
@@ -26,6 +47,7 @@ absl::Status Run(int count, const char* const* words) try {
 }  // namespace grapnel::host
 
 int main(int count, char** words) {
+  grapnel::host::WidenHeap();
   // Past a quota a write then fails, and its draft is removed, instead of the process being killed.
   std::signal(SIGXFSZ, SIG_IGN);
   grapnel::host::InPlugin::ReportCrashes(STDERR_FILENO, "grapnel: ");
