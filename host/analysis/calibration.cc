@@ -96,7 +96,11 @@ Device FitDevice(Device device, std::span<const Sample> samples) {
   device.overlaps = false;
   device.rates = FitRates(samples);
   device.families.clear();
-  for (const auto& [family, own] : families) {
+  for (auto& [family, own] : families) {
+    // Large nodes alone cannot tell the time for each node, so a few without work stand beside
+    // them.
+    const double idle = 1 + static_cast<double>(own.size()) / 10;
+    own.push_back({{}, idle, 0, 0, idle * device.rates.seconds_per_node});
     if (!family.empty()) device.families[std::string(family)] = FitRates(own);
   }
   return device;

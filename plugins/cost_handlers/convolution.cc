@@ -11,14 +11,22 @@
 namespace grapnel::costs {
 namespace {
 
+/// The gradients are other kernels, and several times as slow. So is a convolution with too few
+/// output channels to pay for gathering its patches.
+std::string_view DenseFamily(CostCall call, const Shape& filter) {
+  constexpr int64_t kFewChannels = 32;
+  if (call.op().find("Backprop") != std::string_view::npos) return "convolution_gradient";
+  return filter[-1].value_or(kFewChannels) < kFewChannels ? "narrow_convolution" : kConvolution;
+}
+
 /// `outputs` is the size of the forward output, or of its gradient.
 Work Convolve(CostCall call, Shape filter, double outputs) {
   // A filter is [window..., inputs, outputs], or depthwise [window..., channels, multiplier].
   const bool is_depthwise = call.op().find("Depthwise") != std::string_view::npos;
   const int window_rank = std::max(filter.rank() - (is_depthwise ? 2 : 1), 0);
+  const std::string_view family = is_depthwise ? kDepthwise : DenseFamily(call, filter);
   filter.dims().resize(static_cast<size_t>(window_rank));
-  return Streaming(call, is_depthwise ? kDepthwise : kConvolution,
-                   outputs * (2 * Elements(filter) + FusedOperations(call)));
+  return Streaming(call, family, outputs * (2 * Elements(filter) + FusedOperations(call)));
 }
 
 std::optional<Work> Forward(CostCall call) {
