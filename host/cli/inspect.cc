@@ -211,8 +211,7 @@ absl::Status Inspect(const Arguments& arguments) {
     for (const LoadedModel& loaded : open.graphs) Write(WriteListing(*loaded.model));
     return absl::OkStatus();
   }
-  const bool is_dataset = (open.first().flags & GRAPNEL_MODEL_DATASET) != 0;
-  Json json = {{"kind", is_dataset ? "dataset" : KindName(open.source.message.kind)},
+  Json json = {{"kind", open.first().is_dataset ? "dataset" : KindName(open.source.message.kind)},
                {"graphs", Json::array()}};
   for (const LoadedModel& loaded : open.graphs) {
     ASSIGN_OR_RETURN(json["graphs"].emplace_back(), GraphJson(*workspace, loaded, open.source));

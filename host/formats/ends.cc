@@ -145,8 +145,7 @@ absl::Status BindFlags(Model& model, const Ends& ends) {
     if (!FeedTensor(model, name)) return NoSuchTensor(graph, "--feed", name);
     // A MetaGraph's signatures and saver may run the same tensor without feeding it.
     const NodeId input = InputNode(graph, FindTensor(graph, TensorName(name)));
-    if (graph[input].role() != Role::kFeed || (model.flags & GRAPNEL_MODEL_META_GRAPH) != 0)
-      continue;
+    if (graph[input].role() != Role::kFeed || model.is_meta_graph) continue;
     graph.Edit(input, [](NodeData& node) {
       node.attrs.Set(Symbol("always"), AttrValue::Number(GRAPNEL_ATTR_BOOL, 1));
     });
@@ -183,7 +182,7 @@ void BindMarkedNodes(Graph& graph) {
     if (node.role() == Role::kArg) KeepNode(graph, id, true);
     if (node.role() == Role::kRetval) KeepNode(graph, id, true, GRAPNEL_ENTRY_SERVED);
     if (node.role() == Role::kRetval && node.typing->inputs[0] == GRAPNEL_DT_VARIANT) {
-      model.flags |= GRAPNEL_MODEL_DATASET;
+      model.is_dataset = true;
     }
   }
 }

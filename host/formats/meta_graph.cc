@@ -182,7 +182,7 @@ void MetaGraph::AddOps(OpCatalog& ops) const {
 
 void MetaGraph::Bind(Model& model, bool has_fetches) const {
   has_fetches |= !signatures().empty();
-  model.flags |= GRAPNEL_MODEL_META_GRAPH | GRAPNEL_MODEL_TRAINABLE;
+  model.is_meta_graph = model.may_be_trained = true;
   // A name that leads nowhere is passed on as it is: TensorFlow minds only when it is used.
   for (const std::string& name : SortedKeys(rest_->signature_def())) {
     const tensorflow::SignatureDef& def = rest_->signature_def().at(name);

@@ -87,7 +87,6 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
     loaded.checkpoint = std::make_shared<CheckpointFiles>(
         options.checkpoint.empty() ? own : Path(options.checkpoint));
     model.checkpoint = loaded.checkpoint;
-    model.flags |= GRAPNEL_MODEL_HAS_CHECKPOINT;
   }
   return loaded;
 }

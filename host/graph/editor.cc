@@ -55,6 +55,14 @@ std::string_view Editor::FreeName(const Graph& graph, std::string_view wanted) {
   return model_.Save(Concat(name, "_", suffix));
 }
 
+void Editor::Complete(const OpSignature& signature, const DTypes& inputs, Attrs& attrs,
+                      bool overwrite) {
+  CompleteAttrs(signature, inputs, attrs, overwrite);
+  for (const Attr& attr : attrs) {
+    if (attr.value.use_count() == 1) derived_attrs_.push_back(attr.value);
+  }
+}
+
 absl::Status Editor::FillAttrs(const Graph& graph, const NodeSpec& spec, NodeData& node) {
   const bool is_copy = spec.op.empty();
   const OpSignature* signature = model_.SignatureOf(node.op);
@@ -69,7 +77,7 @@ absl::Status Editor::FillAttrs(const Graph& graph, const NodeSpec& spec, NodeDat
     node.attrs.Set(name, value);
   }
   if (signature != nullptr && !node.is_misfit) {
-    CompleteAttrs(*signature, TypesOf(graph, spec.inputs), node.attrs);
+    Complete(*signature, TypesOf(graph, spec.inputs), node.attrs, /*overwrite=*/false);
   }
   return absl::OkStatus();
 }
@@ -115,7 +123,7 @@ absl::Status Editor::Mutate(Graph& graph, NodeId id, const NodeSpec& spec) {
 void Editor::SetInputs(Graph& graph, NodeId id, std::span<const Output> sources) {
   Attrs attrs = graph[id].attrs;
   if (!graph[id].is_opaque()) {
-    CompleteAttrs(*graph[id].typing->signature, TypesOf(graph, sources), attrs, true);
+    Complete(*graph[id].typing->signature, TypesOf(graph, sources), attrs, /*overwrite=*/true);
   }
   Rewrite(graph, id, graph[id].op, std::move(attrs), sources);
 }
@@ -169,10 +177,20 @@ void Editor::TieConstants(Graph& graph, NodeId id) {
   }
 }
 
+// TensorFlow inlines a call or a branch. Each result then waits for its own effects, and a control
+// edge for the control outputs alone. Only a loop ends as a whole.
+bool Editor::EndsPiecemeal(const Node& node) {
+  return node.calls_functions && node.op != "While" && !structure_.IsPure(node);
+}
+
+// Whether a control edge from the node would not mean "after this output".
+bool Editor::NeedsAnchor(const Node& source) {
+  return source.role() == Role::kSwitch || source.role() == Role::kFeed || EndsPiecemeal(source);
+}
+
 NodeId Editor::Anchor(Graph& graph, Output output) {
   const Node& source = graph[output.node];
-  const bool is_call = source.calls_functions && !structure_.IsPure(source);
-  if (!NeedsAnchor(source) && !is_call) return output.node;
+  if (!NeedsAnchor(source)) return output.node;
   const auto anchors = [&](NodeId id) {
     return id < graph.capacity() && graph[id].alive && graph[id].role() == Role::kIdentity &&
            graph[id].edges.size() == 1 && graph[id].edges[0] == output;

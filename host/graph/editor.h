@@ -41,6 +41,9 @@ class Editor {
 
   bool IsNew(const Graph& graph, NodeId id);
   std::string_view FreeName(const Graph& graph, std::string_view wanted);
+  bool EndsPiecemeal(const Node& node);
+  bool NeedsAnchor(const Node& source);
+  void Complete(const OpSignature& signature, const DTypes& inputs, Attrs& attrs, bool overwrite);
   absl::Status FillAttrs(const Graph& graph, const NodeSpec& spec, NodeData& node);
   void Rewrite(Graph& graph, NodeId id, Symbol op, Attrs attrs, std::span<const Output> inputs);
   void TieConstants(Graph& graph, NodeId id);
@@ -55,15 +58,12 @@ class Editor {
   absl::flat_hash_map<std::pair<GraphId, std::string>, uint32_t> suffixes_;
   // The last anchor found for each output, since a Switch may have very many readers.
   std::map<std::pair<GraphId, Output>, NodeId> anchors_;
+  // The attributes that the host worked out. A pass may hold one that its node has since lost.
+  std::vector<AttrPtr> derived_attrs_;
 };
 
 inline bool IsBareConstant(const Node& node) {
   return node.role() == Role::kConst && node.edges.empty();
-}
-
-// A control edge from this output's node would not mean "after this output".
-inline bool NeedsAnchor(const Node& source) {
-  return source.role() == Role::kSwitch || source.role() == Role::kFeed;
 }
 
 }  // namespace grapnel::host

@@ -75,15 +75,18 @@ class Model {
 
   bool IsDetached(uint32_t parts) const { return (main().data().detached_parts & parts) == parts; }
   bool IsTrainable() const {
-    return (flags & GRAPNEL_MODEL_TRAINABLE) != 0 &&
-           !IsDetached(GRAPNEL_PART_OBJECTS | GRAPNEL_PART_COLLECTIONS);
+    return may_be_trained && !IsDetached(GRAPNEL_PART_OBJECTS | GRAPNEL_PART_COLLECTIONS);
   }
 
   // For Graph::SetData.
   void Reindex(GraphId id, const GraphData& before, const GraphData& after);
 
-  // GRAPNEL_MODEL_*, as the file was.
-  uint32_t flags = 0;
+  // Of a MetaGraph or SavedModel, whose signatures, saver and objects are other ways in.
+  bool is_meta_graph = false;
+  // A serialized tf.data.Dataset.
+  bool is_dataset = false;
+  // Whatever has been detached.
+  bool may_be_trained = false;
   int32_t producer = 0;
   // Fields of the GraphDef and of its library that grapnel passes on, each with its tag.
   std::string other_fields;

@@ -43,18 +43,10 @@ class Replacement {
   bool Has(size_t port) const { return port < values_.size() && values_[port].node != kNoNode; }
   bool MustStay() const { return old().keep.any() || old().role() == Role::kArg; }
 
-  // TensorFlow inlines a call or a branch. Each result then waits for its own effects, and a
-  // control edge for the control outputs alone. Only a loop ends as a whole.
-  bool EndsPiecemeal(const Node& node) const {
-    return node.calls_functions && node.op != "While" && !structure_.IsPure(node);
-  }
-
-  bool IsAnchored(const Node& node) const { return NeedsAnchor(node) || EndsPiecemeal(node); }
-
   // One key for all outputs of a node, if they become ready together.
   uint64_t KeyOf(Output edge) const {
     const Node& node = graph_[edge.node];
-    const bool by_port = node.role() == Role::kSwitch || EndsPiecemeal(node);
+    const bool by_port = node.role() == Role::kSwitch || editor_.EndsPiecemeal(node);
     return uint64_t{edge.node} << 32 | static_cast<uint32_t>(by_port ? edge.port : kControlPort);
   }
 
@@ -184,7 +176,8 @@ class Replacement {
 
   void Wait(Output edge) {
     if (covered_.contains(KeyOf(edge))) return;
-    waits_.push_back(IsAnchored(graph_[edge.node]) ? edge : Output{edge.node, kControlPort});
+    waits_.push_back(editor_.NeedsAnchor(graph_[edge.node]) ? edge
+                                                            : Output{edge.node, kControlPort});
   }
 
   // Waits for the guards behind `start`, so that the pure nodes in between need not run.
@@ -198,7 +191,7 @@ class Replacement {
       const bool is_data = at.port != kControlPort;
       if (is_data && !structure_.IsGuarded(graph_, at.node)) continue;
       const bool anchors = node.role() == Role::kIdentity && node.edges.size() == 1 &&
-                           IsAnchored(graph_[node.edges[0].node]) &&
+                           editor_.NeedsAnchor(graph_[node.edges[0].node]) &&
                            !covered_.contains(KeyOf(node.edges[0]));
       if (!is_data || anchors || !structure_.IsPure(node)) {
         Wait(at);
@@ -268,7 +261,7 @@ class Replacement {
     const Node& node = old();
     if (node.use_count(kControlPort) > 0) {
       const auto needs_anchor = [&](Output v) {
-        return v.node != kNoNode && IsAnchored(graph_[v.node]);
+        return v.node != kNoNode && editor_.NeedsAnchor(graph_[v.node]);
       };
       if (!MustStay() && std::ranges::any_of(values_, needs_anchor)) return false;
       if (!MustStay() && !IsFewEdges(node.use_count(kControlPort), values_.size())) return false;

@@ -11,7 +11,8 @@ Graph* EditFunction(grapnel_session* s, grapnel_graph handle) {
 }
 
 uint32_t Flags(grapnel_session* s) {
-  return s->model.IsTrainable() ? s->model.flags : s->model.flags & ~GRAPNEL_MODEL_TRAINABLE;
+  return (s->model.IsTrainable() ? GRAPNEL_MODEL_TRAINABLE : 0) |
+         (s->model.checkpoint ? GRAPNEL_MODEL_HAS_CHECKPOINT : 0);
 }
 
 int32_t Producer(grapnel_session* s) { return s->model.producer; }

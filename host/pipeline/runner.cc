@@ -20,15 +20,15 @@ double Now() {
 // A bare graph can be trained for as long as it has variables. Judging it before each pass, and not
 // once, lets a run finish what a second run would do after the last variable has gone.
 void MarkTrainable(Model& model) {
-  if ((model.flags & GRAPNEL_MODEL_META_GRAPH) != 0) return;
-  model.flags &= ~GRAPNEL_MODEL_TRAINABLE;
+  if (model.is_meta_graph) return;
+  model.may_be_trained = false;
   for (const char* op : {"Variable", "VariableV2", "VarHandleOp"}) {
-    if (!model.main().WithOp(Symbol(op)).empty()) model.flags |= GRAPNEL_MODEL_TRAINABLE;
+    model.may_be_trained |= !model.main().WithOp(Symbol(op)).empty();
   }
   // It differentiates a function when the graph runs.
   const Symbol gradient("SymbolicGradient");
   for (const Graph* each : model.Graphs()) {
-    if (!each->WithOp(gradient).empty()) model.flags |= GRAPNEL_MODEL_TRAINABLE;
+    model.may_be_trained |= !each->WithOp(gradient).empty();
   }
 }
 

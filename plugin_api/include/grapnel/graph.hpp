@@ -160,8 +160,6 @@ class Model {
 
   /// The flags of <grapnel/c/model.h>.
   bool is_trainable() const { return Has(GRAPNEL_MODEL_TRAINABLE); }
-  bool is_dataset() const { return Has(GRAPNEL_MODEL_DATASET); }
-  bool is_meta_graph() const { return Has(GRAPNEL_MODEL_META_GRAPH); }
   /// The GraphDef version of the TensorFlow that wrote it, or 0.
   int producer() const { return api().producer(internal::session); }
 

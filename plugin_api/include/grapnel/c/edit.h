@@ -51,8 +51,8 @@ typedef struct grapnel_edit_api {
   void (*set_inputs)(grapnel_session*, grapnel_node, const grapnel_output*, size_t count);
   void (*add_control_input)(grapnel_session*, grapnel_node, grapnel_node source);
   void (*remove_control_input)(grapnel_session*, grapnel_node, grapnel_node source);
-  /* A node to wait for in order to wait for `output`: its own node, or for a Switch or a feed an
-   * Identity that reads it, which is added if there is none. */
+  /* A node to wait for in order to wait for `output`: its own node, or for a Switch, a feed or a
+   * call with effects an Identity that reads it, which is added if there is none. */
   grapnel_node (*anchor)(grapnel_session*, grapnel_output output);
   /* NULL removes it. */
   void (*set_attr)(grapnel_session*, grapnel_node, grapnel_string name, const grapnel_attr*);

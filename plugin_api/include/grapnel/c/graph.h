@@ -17,7 +17,8 @@ enum {
   /* Kept, and keeps its op too: a feed, or what a saver, collection or saved object names. */
   GRAPNEL_NODE_PINNED = 1 << 2,
   /* Its outputs depend on its inputs alone and it has no effect, in the functions it calls too.
-   * Never an input, a control-flow primitive, or a node that takes or gives a reference. */
+   * Never an input, a control-flow primitive, or an op whose signature has a reference. It may
+   * still read a reference as a value, and then gets what the variable holds when it runs. */
   GRAPNEL_NODE_PURE = 1 << 3,
   /* Stateful by its signature, or opaque. */
   GRAPNEL_NODE_STATEFUL = 1 << 4,

@@ -9,12 +9,8 @@
 enum {
   /* Gradients may be taken later, as for a MetaGraph or a graph with variables. */
   GRAPNEL_MODEL_TRAINABLE = 1 << 0,
-  /* A serialized tf.data.Dataset: its one result is iterated by whoever loads it. */
-  GRAPNEL_MODEL_DATASET = 1 << 1,
-  /* A MetaGraph or SavedModel: its signatures, saver and objects are other ways in. */
-  GRAPNEL_MODEL_META_GRAPH = 1 << 2,
   /* The values of its variables can be read. */
-  GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 3
+  GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 1
 };
 
 enum {
