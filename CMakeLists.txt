@@ -34,6 +34,8 @@ endfunction()
 grapnel_add_data(${PROJECT_SOURCE_DIR}/configs ${GRAPNEL_DATA_DIR} *.json)
 grapnel_add_data(${PROJECT_SOURCE_DIR}/examples ${GRAPNEL_DATA_DIR}/examples *.pbtxt)
 
+option(GRAPNEL_FUZZ "Link tests/fuzz with libFuzzer" OFF)
+
 add_subdirectory(plugin_api)
 add_subdirectory(host)
 add_subdirectory(plugins)

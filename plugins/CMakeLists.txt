@@ -6,6 +6,10 @@ function(grapnel_add_bundled_plugin name)
   grapnel_add_plugin(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR})
+  if(GRAPNEL_FUZZ)
+    # Clang leaves the sanitizers' functions for the program to bring.
+    target_link_options(${name} PRIVATE "LINKER:-z,undefs")
+  endif()
   set_property(GLOBAL APPEND_STRING PROPERTY GRAPNEL_BUNDLED "${name}.so\n")
   install(TARGETS ${name} LIBRARY DESTINATION ${GRAPNEL_PLUGIN_DIR})
 endfunction()

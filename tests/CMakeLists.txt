@@ -27,6 +27,8 @@ endforeach()
 add_test(NAME api COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes>)
 add_test(NAME api/in_process COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes> --in-process)
 
+add_subdirectory(fuzz)
+
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(selection -m "not toolchain")
 endif()

@@ -3,6 +3,7 @@
 #include "host/analysis/calibration.h"
 #include "host/cli/console.h"
 #include "host/cli/workspace.h"
+#include "host/formats/replacing.h"
 #include "host/values/units.h"
 
 namespace grapnel::host {

@@ -3,6 +3,7 @@
 #include "host/cli/console.h"
 #include "host/cli/cost_summary.h"
 #include "host/cli/workspace.h"
+#include "host/formats/replacing.h"
 
 namespace grapnel::host {
 namespace {

@@ -8,6 +8,7 @@
 #include "host/cli/console.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
+#include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
 #include "host/values/spelling.h"
 

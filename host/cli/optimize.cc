@@ -6,6 +6,7 @@
 #include "host/cli/console.h"
 #include "host/cli/debugging.h"
 #include "host/cli/html_report.h"
+#include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
 #include "host/values/units.h"
 
@@ -151,6 +152,7 @@ absl::Status Optimize(const Arguments& arguments) {
   Progress::Show("writing " + arguments.output);
   RETURN_IF_ERROR(SaveModels(open.source, open.graphs, freezes, arguments.output));
   progress.reset();
+  if (!freezes) std::ranges::for_each(LinkWarnings(open.source), Warn);
 
   if (!arguments.quiet) {
     PrintTable(optimization.records());

@@ -2,6 +2,7 @@
 #include "absl/strings/str_replace.h"
 #include "host/cli/console.h"
 #include "host/cli/workspace.h"
+#include "host/formats/replacing.h"
 
 namespace grapnel::host {
 namespace {

@@ -10,6 +10,7 @@
 #include "host/cli/workspace.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
+#include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
 
 namespace grapnel::host {

@@ -1,5 +1,6 @@
 #include "host/formats/checkpoint.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <leveldb/env.h>
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
@@ -20,6 +21,20 @@ uint32_t MaskedCrc(std::string_view bytes) {
   return std::rotr(crc, 15) + 0xA282EAD8;
 }
 
+// The footer of a table says where two blocks are, and has no checksum. LevelDB allocates as much
+// as it says before it reads.
+bool HasSoundFooter(std::string_view table) {
+  constexpr size_t kFooterBytes = 48;
+  if (table.size() < kFooterBytes) return false;
+  google::protobuf::io::CodedInputStream footer(
+      reinterpret_cast<const uint8_t*>(table.data()) + table.size() - kFooterBytes, kFooterBytes);
+  for (int field = 0; field < 4; ++field) {
+    uint64_t offset_or_size = 0;
+    if (!footer.ReadVarint64(&offset_or_size) || offset_or_size > table.size()) return false;
+  }
+  return true;
+}
+
 bool IsReadable(const CheckpointEntry& entry) {
   return !entry.is_partitioned && entry.shape && grapnel_dtype_size(entry.type) > 0;
 }
@@ -33,6 +48,7 @@ absl::StatusOr<const CheckpointFiles::Entries*> CheckpointFiles::Index() {
     return Error(path, ": not a checkpoint index: ", why);
   };
   ASSIGN_OR_RETURN(const Bytes content, MapFile(path, kMaxMessageBytes));
+  if (!HasSoundFooter(content.view)) return corrupt("it is cut short, or its footer is malformed");
   leveldb::RandomAccessFile* opened = nullptr;
   leveldb::Status status = leveldb::Env::Default()->NewRandomAccessFile(path, &opened);
   const std::unique_ptr<leveldb::RandomAccessFile> file(opened);

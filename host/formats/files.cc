@@ -11,30 +11,11 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/hash/hash.h"
 
 namespace grapnel::host {
-namespace {
 
 namespace fs = std::filesystem;
-
-absl::Status SystemError(const Path& path, int number = errno) {
-  return Error(path.string(), ": ", std::strerror(number));
-}
-
-// Where `path` really is, so that a link is written through and not replaced.
-Path Resolved(const Path& path) {
-  std::error_code ignored;
-  const Path resolved = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  return resolved.has_filename() ? resolved : resolved.parent_path();
-}
-
-// A hidden name in the same folder. No two live processes share it.
-Path Beside(const Path& target) {
-  return target.parent_path() /
-         Concat(".grapnel-", getpid(), "-", std::hash<std::string>()(target), ".tmp");
-}
-
-}  // namespace
 
 int WriteAndClose(int file, std::span<const std::string_view> pieces) {
   std::vector<iovec> parts;
@@ -61,12 +42,16 @@ Bytes Bytes::Of(std::string text) {
   return {*owner, owner};
 }
 
+absl::Status SystemStatus(const Path& path, int number) {
+  return number == 0 ? absl::OkStatus() : Error(path.string(), ": ", std::strerror(number));
+}
+
 absl::StatusOr<Bytes> MapFile(const Path& path, int64_t max_bytes) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return SystemError(path);
+  if (file < 0) return SystemStatus(path, errno);
   const absl::Cleanup closer = [file] { close(file); };
   struct stat info = {};
-  if (fstat(file, &info) != 0) return SystemError(path);
+  if (fstat(file, &info) != 0) return SystemStatus(path, errno);
   if (!S_ISREG(info.st_mode)) return Error(path.string(), ": not a regular file");
   if (info.st_size > max_bytes) {
     return Error(path.string(), ": ", info.st_size, " bytes is past the limit of ", max_bytes);
@@ -74,66 +59,47 @@ absl::StatusOr<Bytes> MapFile(const Path& path, int64_t max_bytes) {
   const auto size = static_cast<size_t>(info.st_size);
   if (size == 0) return Bytes{""};
   void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (data == MAP_FAILED) return SystemError(path);
+  if (data == MAP_FAILED) return SystemStatus(path, errno);
   return Bytes{{static_cast<const char*>(data), size},
                std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); })};
 }
 
-absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces) {
-  struct stat old = {};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  // A device or a pipe is written to, never replaced.
-  const bool in_place = exists && !S_ISREG(old.st_mode);
-  const Path target = in_place ? path : Resolved(path);
-  const Path draft = in_place ? path : Beside(target);
-  if (!in_place) unlink(draft.c_str());
-  const int file =
-      open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);
-  if (file < 0) return SystemError(path);
-  if (exists && !in_place) fchmod(file, old.st_mode & 0777);
-  // Only a hint, which spares the file system from finding room page by page.
-  off_t size = 0;
-  for (const std::string_view piece : pieces) size += std::ssize(piece);
-  if (!in_place) fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size);
-  int failure = WriteAndClose(file, pieces);
-  if (!in_place && failure == 0 && rename(draft.c_str(), target.c_str()) != 0) failure = errno;
-  if (!in_place && failure != 0) unlink(draft.c_str());
-  return failure == 0 ? absl::OkStatus() : SystemError(path, failure);
+absl::Status MakeFolderLike(const Path& example, const Path& folder) {
+  struct stat info = {};
+  const bool is_made = mkdir(folder.c_str(), 0777) == 0;
+  if (!is_made) return SystemStatus(folder, errno);
+  if (stat(example.c_str(), &info) == 0) chmod(folder.c_str(), info.st_mode | S_IRWXU);
+  return absl::OkStatus();
 }
 
-absl::Status ReplaceFile(const Path& path, std::string_view content) {
-  return ReplaceFile(path, std::span(&content, 1));
-}
-
-absl::Status ReplaceFolder(const Path& path, const std::function<absl::Status(const Path&)>& fill) {
-  const Path target = Resolved(path);
-  const Path draft = Beside(target);
-  std::error_code ignored;
-  fs::remove_all(draft, ignored);
-  if (mkdir(draft.c_str(), 0777) != 0) return SystemError(path);
-  // After the swap, this name is the old folder's.
-  const absl::Cleanup remover = [&] { fs::remove_all(draft, ignored); };
-  RETURN_IF_ERROR(At(path.string(), fill(draft)));
-  if (rename(draft.c_str(), target.c_str()) == 0 ||
-      renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) {
-    return absl::OkStatus();
-  }
-  return SystemError(path);
-}
-
-absl::Status CopyTree(const Path& from, const Path& to) {
+absl::Status CopyTree(const Path& from, const Path& to, const Path& within) {
   std::error_code error;
-  if (IsFolder(from)) {
+  if (fs::is_symlink(from, error) && !(fs::is_regular_file(from, error) && Holds(within, from))) {
+    const Path target = Resolved(from.parent_path() / fs::read_symlink(from, error));
+    const bool is_inner = Holds(within, target);
+    fs::create_symlink(is_inner ? target.lexically_relative(Resolved(from.parent_path())) : target,
+                       to, error);
+  } else if (IsFolder(from)) {
     if (const fs::directory_iterator readable(from, error); error)
-      return SystemError(from, error.value());
-    const std::vector<Path> entries = ListFolder(from);
-    if (mkdir(to.c_str(), 0777) != 0) return SystemError(to);
-    for (const Path& entry : entries) RETURN_IF_ERROR(CopyTree(entry, to / entry.filename()));
-    return absl::OkStatus();
+      return SystemStatus(from, error.value());
+    RETURN_IF_ERROR(MakeFolderLike(from, to));
+    for (const Path& entry : ListFolder(from))
+      RETURN_IF_ERROR(CopyTree(entry, to / entry.filename(), within));
+  } else if (fs::copy_file(from, to, error)) {
+    fs::permissions(to, fs::perms::owner_write, fs::perm_options::add, error);
   }
-  fs::copy_file(from, to, error);
-  if (!error) fs::permissions(to, fs::perms::owner_write, fs::perm_options::add, error);
   return error ? Error("cannot copy ", from.string(), ": ", error.message()) : absl::OkStatus();
+}
+
+std::vector<Path> LinksOutOf(const Path& folder) {
+  std::vector<Path> links;
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error); !error && at != fs::end(at);
+       at.increment(error)) {
+    if (at->is_symlink(error) && !Holds(folder, at->path())) links.push_back(at->path());
+  }
+  std::ranges::sort(links);
+  return links;
 }
 
 std::vector<Path> ListFolder(const Path& folder) {
@@ -147,6 +113,20 @@ std::vector<Path> ListFolder(const Path& folder) {
   return entries;
 }
 
+Path Resolved(const Path& path) {
+  std::error_code error;
+  const Path whole = fs::absolute(path, error);
+  Path resolved = fs::weakly_canonical(whole, error);
+  if (error) resolved = whole.lexically_normal();
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+bool Holds(const Path& folder, const Path& path) {
+  const Path outer = Resolved(folder);
+  const Path inner = Resolved(path);
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
 bool IsFolder(const Path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
@@ -155,6 +135,12 @@ bool IsFolder(const Path& path) {
 bool Exists(const Path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
+}
+
+uint64_t IdentityOf(const Path& path) {
+  struct stat info = {};
+  if (stat(path.c_str(), &info) != 0) return 0;
+  return absl::HashOf(info.st_dev, info.st_ino, info.st_mtim.tv_sec, info.st_mtim.tv_nsec);
 }
 
 }  // namespace grapnel::host

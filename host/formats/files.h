@@ -1,11 +1,11 @@
-// Reading files in place, and replacing them whole or not at all.
+// Reading, listing and copying files.
 #ifndef GRAPNEL_HOST_FORMATS_FILES_H_
 #define GRAPNEL_HOST_FORMATS_FILES_H_
 
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "host/values/status.h"
 
@@ -26,23 +26,30 @@ int WriteAndClose(int file, std::span<const std::string_view> pieces);
 
 // All errors below name the file.
 
+// OK for an errno of 0.
+absl::Status SystemStatus(const Path& path, int number);
+
 absl::StatusOr<Bytes> MapFile(const Path& path, int64_t max_bytes);
 
-// Writes beside `path` and renames, so that `path` is never seen half written.
-absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces);
-absl::Status ReplaceFile(const Path& path, std::string_view content);
+// With the permissions of `example` if that exists, but always open to its owner.
+absl::Status MakeFolderLike(const Path& example, const Path& folder);
 
-// Has `fill` build a folder beside `path`, then swaps the two in one step and deletes the old one.
-absl::Status ReplaceFolder(const Path& path, const std::function<absl::Status(const Path&)>& fill);
-
-// Copies a file or a tree, following links. The copy is writable even if the original is not.
-absl::Status CopyTree(const Path& from, const Path& to);
+// Copies a file or a tree, writable even if the original is not. A link to a file inside `within`
+// gives a copy of that file. Any other link gives a link to the same place, and is not followed.
+absl::Status CopyTree(const Path& from, const Path& to, const Path& within);
+// The links under `folder` that lead out of it.
+std::vector<Path> LinksOutOf(const Path& folder);
 
 // Sorted. Empty if it is no folder.
 std::vector<Path> ListFolder(const Path& folder);
 
+// Where `path` is, or would be: absolute, and without links or a final slash.
+Path Resolved(const Path& path);
+bool Holds(const Path& folder, const Path& path);
 bool IsFolder(const Path& path);
 bool Exists(const Path& path);
+// Differs once another file or folder has taken the place of this one. 0 if there is none.
+uint64_t IdentityOf(const Path& path);
 
 }  // namespace grapnel::host
 

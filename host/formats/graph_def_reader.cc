@@ -2,6 +2,7 @@
 #include <charconv>
 #include <map>
 
+#include "host/formats/budget.h"
 #include "host/formats/graph_def.h"
 #include "host/ops/op_def.h"
 #include "host/values/wire.h"
@@ -212,6 +213,9 @@ class Reader {
         other_fields += in.raw();
       }
     }
+    if (node.attrs.size() > kMaxAttrs)
+      return Error("node ", Quoted(node.name), " has more attributes than the limit of ",
+                   kMaxAttrs);
     if (!ok || !in.ok()) return Malformed("node " + Quoted(node.name));
     if (node.name.empty() || node.op.empty())
       return Error("node ", Quoted(node.name), " lacks a name or an op");
@@ -224,6 +228,8 @@ class Reader {
           std::make_shared<const NodeExtras>(NodeExtras{full_type, model_.Save(other_fields)});
     }
     const NodeId id = graph.Add(std::move(node));
+    budget_.ChargeLists(graph[id]);
+    RETURN_IF_ERROR(budget_.status());
     // In a function one name may stand for several inputs, so there the verifier counts them.
     const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
     const bool is_short = !graph.is_function() && std::ranges::count_if(inputs_, is_data) <
@@ -236,6 +242,7 @@ class Reader {
   // A graph repeats a few small attributes many times, so each of those is decoded once.
   bool ReadAttr(std::string_view entry, Attrs& attrs) {
     constexpr size_t kLongestShared = 48;
+    if (attrs.size() > kMaxAttrs) return false;
     Attr unshared;
     Attr& attr = entry.size() <= kLongestShared ? shared_attrs_[entry] : unshared;
     if (!attr.value) {
@@ -248,8 +255,7 @@ class Reader {
 
   absl::Status Connect(Graph& graph, NodeId id) {
     if (const std::string_view* missing = FindEdges(graph)) {
-      if (spare_ports_ < 0)
-        return Error("the graph names more outputs than the limit of ", 16 * kMaxPort);
+      RETURN_IF_ERROR(budget_.status());
       return Error(Describe(graph, id), " reads ", Quoted(*missing), ", which does not exist");
     }
     SetEdges(graph, id);
@@ -273,8 +279,8 @@ class Reader {
       const TensorName name(input);
       const NodeId source = graph.Find(name.node);
       if (source == kNoNode) return &input;
-      spare_ports_ -= std::max<int64_t>(0, name.port - std::ssize(graph[source].use_counts));
-      if (spare_ports_ < 0) return &input;
+      budget_.ChargePort(graph[source], name.port);
+      if (budget_.is_spent()) return &input;
       name.port == kControlPort ? controls_.push_back(source)
                                 : edges_.push_back(Output{source, name.port});
     }
@@ -303,8 +309,9 @@ class Reader {
       if (arg.name != output) {
         first += count;
       } else if (output.size() == rest.size()) {
+        budget_.ChargeEdges(count);
         for (int32_t i = 0; i < count; ++i) edges_.emplace_back(Output{id, first + i});
-        return true;
+        return !budget_.is_spent();
       } else {
         const int32_t index = ParsePort(rest.substr(output.size() + 1)).value_or(count);
         edges_.emplace_back(Output{id, first + index});
@@ -379,9 +386,7 @@ class Reader {
   // For the opaque nodes of the function at hand.
   std::map<NodeId, std::vector<std::string_view>> port_names_;
   absl::flat_hash_map<std::pair<NodeId, std::string_view>, int32_t> ports_;
-  // A node counts the uses of all its ports up to the highest that is read, and a short name can
-  // be that of a high one.
-  int64_t spare_ports_ = 16 * kMaxPort;
+  PortBudget budget_;
 };
 
 }  // namespace

@@ -14,6 +14,8 @@ namespace {
 
 constexpr int64_t kMaxConfigBytes = 4 << 20;
 constexpr int kMaxNesting = 64;
+// The parser takes time with the square of the length of an object or a list.
+constexpr int kMaxItems = 50'000;
 
 }  // namespace
 
@@ -23,8 +25,11 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
   };
   // Of two equal keys the parser would silently keep the last.
   std::vector<std::set<std::string>> keys;
+  int items = 0;
   const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
     if (depth > kMaxNesting) throw Refusal(Concat("nested more than ", kMaxNesting, " deep"));
+    if (++items > kMaxItems)
+      throw Refusal(Concat("holds more than ", kMaxItems, " keys, values and brackets"));
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key &&

@@ -1,4 +1,5 @@
 #include "absl/strings/numbers.h"
+#include "host/formats/budget.h"
 #include "host/formats/listing.h"
 #include "host/graph/order.h"
 #include "host/values/literal.h"
@@ -20,8 +21,9 @@ class ListingReader {
     for (const Reference& reference : references_) RETURN_IF_ERROR(Connect(reference));
     // Twice, since a call takes its types from its callee's results, wherever that stands.
     const std::vector<Graph*> graphs = model_.Graphs();
-    for (auto graph = graphs.rbegin(); graph != graphs.rend(); ++graph) CompleteNodes(**graph);
-    for (Graph* graph : graphs) CompleteNodes(*graph);
+    for (auto graph = graphs.rbegin(); graph != graphs.rend(); ++graph)
+      RETURN_IF_ERROR(CompleteNodes(**graph));
+    for (Graph* graph : graphs) RETURN_IF_ERROR(CompleteNodes(*graph));
     for (Graph* graph : graphs) RETURN_IF_ERROR(CheckNodes(*graph));
     model_.producer = kProducer;
     WireWriter versions;
@@ -82,7 +84,8 @@ class ListingReader {
     if (value != nullptr && value->tensor() && node.attrs.Find("dtype") == nullptr) {
       node.attrs.Set(Symbol("dtype"), AttrValue::Type(value->tensor()->dtype));
     }
-    graph.Add(std::move(node));
+    budget_.ChargeLists(graph[graph.Add(std::move(node))]);
+    if (budget_.is_spent()) in_.Fail(ToStd(budget_.status().message()));
   }
 
   void ReadSources(Graph& graph, NodeId reader) {
@@ -103,6 +106,8 @@ class ListingReader {
   void ReadAttrs(Attrs& attrs, const OpSignature* signature) {
     in_.Expect("{");
     in_.List("}", [&] {
+      if (attrs.size() == kMaxAttrs)
+        in_.Fail(Concat("more attributes than the limit of ", kMaxAttrs));
       const Symbol name(in_.Name());
       in_.Expect(":");
       const AttrSignature* declared = signature != nullptr ? signature->FindAttr(name) : nullptr;
@@ -111,13 +116,15 @@ class ListingReader {
     });
   }
 
-  static absl::Status Connect(const Reference& reference) {
+  absl::Status Connect(const Reference& reference) {
     Graph& graph = *reference.graph;
     std::vector<Edge> inputs;
     std::vector<NodeId> controls;
     for (const auto& [name, port] : reference.sources) {
       const NodeId source = graph.Find(name);
       if (source == kNoNode) return Error("no node is named ", Quoted(name));
+      budget_.ChargePort(graph[source], port);
+      RETURN_IF_ERROR(budget_.status());
       if (reference.reader == kNoNode) {
         graph.Edit(source, [](NodeData& node) { node.keep.control_output = true; });
       } else {
@@ -130,14 +137,18 @@ class ListingReader {
     return absl::OkStatus();
   }
 
-  void CompleteNodes(Graph& graph) {
+  absl::Status CompleteNodes(Graph& graph) {
     for (const NodeId id : Order(graph).nodes) {
       const OpSignature* signature = model_.SignatureOf(graph[id].op);
       if (signature == nullptr) continue;
+      const Typing* before = graph[id].typing;
       DTypes types;
       for (const Edge& edge : graph[id].inputs()) types.push_back(graph.TypeOf(edge));
       graph.Edit(id, [&](NodeData& node) { CompleteAttrs(*signature, types, node.attrs); });
+      if (graph[id].typing != before) budget_.ChargeLists(graph[id]);
+      RETURN_IF_ERROR(budget_.status());
     }
+    return absl::OkStatus();
   }
 
   // A listing is written by hand, so a node that does not fit its op is a slip, not an old file.
@@ -161,6 +172,7 @@ class ListingReader {
   Scanner in_;
   Model& model_;
   std::vector<Reference> references_;
+  PortBudget budget_;
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ struct Source {
   // Of a SavedModel, else empty.
   Path folder;
   Message message;
+  // Of the file, when it was opened.
+  uint64_t identity = 0;
 };
 
 struct LoadOptions {
@@ -48,6 +50,9 @@ absl::StatusOr<std::vector<LoadedModel>> LoadModels(const Source& source, const 
 bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out);
 // Fails early if `out` is a place that the source must not be written to.
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out);
+
+// One for each link that leads out of a SavedModel's folder, which a written one would hold too.
+std::vector<std::string> LinkWarnings(const Source& source);
 
 // As text if `out` ends in .pbtxt. Whatever fails, `out` is as it was.
 absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,

@@ -121,6 +121,7 @@ absl::StatusOr<Source> Source::Open(const Path& path) {
     if (!Exists(source.path))
       return Error(path.string(), ": the folder holds no saved_model.pb or saved_model.pbtxt");
   }
+  source.identity = IdentityOf(source.path);
   ASSIGN_OR_RETURN(Bytes content, MapFile(source.path, kMaxMessageBytes));
   // Weights are written from the mapping, which is three times as slow if that has to fault.
   madvise(const_cast<char*>(content.view.data()), content.view.size(), MADV_POPULATE_READ);

@@ -2,6 +2,7 @@
 
 #include "host/formats/graph_def.h"
 #include "host/formats/model_file.h"
+#include "host/formats/replacing.h"
 #include "host/values/wire.h"
 
 namespace grapnel::host {
@@ -16,14 +17,6 @@ bool IsPartOfModel(const Path& entry) {
   static constexpr std::string_view kParts[] = {
       "variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb", "debug"};
   return IsModelFile(entry) || std::ranges::count(kParts, entry.filename().string()) > 0;
-}
-
-bool Holds(const Path& ancestor, const Path& path) {
-  std::error_code ignored;
-  const Path outer =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(ancestor), ignored);
-  const Path inner = std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
-  return std::ranges::mismatch(outer, inner).in1 == outer.end();
 }
 
 Path FolderOf(const Path& out) {
@@ -42,6 +35,12 @@ absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Pat
   return ReplaceFile(out, text);
 }
 
+// Another run may have put a new model in the folder, whose variables do not go with this graph.
+absl::Status CheckUnchanged(const Source& source) {
+  if (source.folder.empty() || IdentityOf(source.path) == source.identity) return absl::OkStatus();
+  return Error(source.path.string(), " was replaced during this run, so nothing is written");
+}
+
 // `stale` names the entries of the source's folder that no longer match the message.
 absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
                              const std::vector<Path>& stale, const Path& out) {
@@ -50,7 +49,7 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
                     : source.message.was_text ? "saved_model.pbtxt"
                                               : "saved_model.pb";
   const auto is_outdated = [&](const Path& entry) {
-    return IsModelFile(entry) || std::ranges::count(stale, entry.filename()) > 0;
+    return IsModelFile(entry) || IsDraft(entry) || std::ranges::count(stale, entry.filename()) > 0;
   };
   // Listed before the draft exists, since that may lie inside the source.
   std::vector<Path> carried =
@@ -64,8 +63,10 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
     carried.push_back(entry);
   }
   return ReplaceFolder(folder, [&](const Path& draft) {
-    for (const Path& entry : carried) RETURN_IF_ERROR(CopyTree(entry, draft / entry.filename()));
-    return WriteMessage(MessageKind::kSavedModel, message, draft / name);
+    for (const Path& entry : carried)
+      RETURN_IF_ERROR(CopyTree(entry, draft / entry.filename(), entry.parent_path()));
+    RETURN_IF_ERROR(WriteMessage(MessageKind::kSavedModel, message, draft / name));
+    return CheckUnchanged(source);
   });
 }
 
@@ -90,16 +91,30 @@ absl::Status CheckDestination(const Source& source, bool frozen, const Path& out
   const Path folder = FolderOf(out);
   if (!Exists(folder)) return absl::OkStatus();
   if (!IsFolder(folder)) return Error(folder.string(), ": is a file, and a SavedModel is a folder");
-  const std::vector<Path> entries = ListFolder(folder);
-  if (entries.empty() || std::ranges::any_of(entries, IsModelFile)) return absl::OkStatus();
+  std::error_code unreadable;
+  if (std::filesystem::is_empty(folder, unreadable) ||
+      std::ranges::any_of(ListFolder(folder), IsModelFile))
+    return absl::OkStatus();
   return Error(folder.string(),
                ": the folder is not empty and holds no SavedModel, so it is not replaced");
+}
+
+std::vector<std::string> LinkWarnings(const Source& source) {
+  std::vector<std::string> warnings;
+  for (const Path& link : LinksOutOf(source.folder)) {
+    if (IsModelFile(link)) continue;
+    warnings.push_back(
+        Concat(link.string(), ": is a link to ", Resolved(link).string(),
+               ", outside the model, and stays a link; `cp -rL` makes a whole copy"));
+  }
+  return warnings;
 }
 
 absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
                         const Path& out) {
   RETURN_IF_ERROR(CheckDestination(source, frozen, out));
   const LoadedModel& first = models.front();
+  if (frozen) RETURN_IF_ERROR(CheckUnchanged(source));
   if (frozen || !first.meta)
     return WriteMessage(MessageKind::kGraphDef, WriteGraphDef(*first.model), out);
   if (source.message.kind == MessageKind::kMetaGraph) {

@@ -8,6 +8,8 @@ namespace {
 
 enum Field : uint32_t { kFailure = 1, kEdits = 2, kCounter = 3, kRemark = 4, kWarning = 5 };
 
+}  // namespace
+
 WireWriter CallAndEncode(Analysis& analysis, PassCall& call) {
   const absl::StatusOr<bool> changed = CallPass(analysis, call);
   WireWriter out;
@@ -30,12 +32,14 @@ WireWriter CallAndEncode(Analysis& analysis, PassCall& call) {
   return out;
 }
 
-}  // namespace
-
 absl::StatusOr<bool> CallPassInChild(Analysis& analysis, PassCall& call,
                                      const ChildLimits& limits) {
   ASSIGN_OR_RETURN(std::string received,
                    RunInChild(limits, [&] { return CallAndEncode(analysis, call); }));
+  return TakeResult(std::move(received), analysis.model(), call.notes);
+}
+
+absl::StatusOr<bool> TakeResult(std::string received, Model& model, PassNotes& notes) {
   if (std::cmp_greater(received.size(), kMaxMessageBytes))
     return Error("made more than 2 GiB of edits; run it with --in-process");
   const auto message = std::make_shared<const std::string>(std::move(received));
@@ -45,12 +49,12 @@ absl::StatusOr<bool> CallPassInChild(Analysis& analysis, PassCall& call,
     const auto text = [&](uint32_t field) { return std::string(FieldOf(in.bytes(), field)); };
     if (in.IsBytes(kFailure)) changed = Error(in.bytes());
     if (in.IsBytes(kCounter))
-      call.notes.counters[text(1)] = static_cast<int64_t>(VarintOf(in.bytes(), 2));
-    if (in.IsBytes(kRemark)) call.notes.remarks.push_back({text(1), text(2), text(3)});
-    if (in.IsBytes(kWarning)) call.notes.warnings.emplace_back(in.bytes());
+      notes.counters[text(1)] = static_cast<int64_t>(VarintOf(in.bytes(), 2));
+    if (in.IsBytes(kRemark)) notes.remarks.push_back({text(1), text(2), text(3)});
+    if (in.IsBytes(kWarning)) notes.warnings.emplace_back(in.bytes());
     if (!in.IsBytes(kEdits)) continue;
-    analysis.model().Hold(message);
-    RETURN_IF_ERROR(ReplayEdits(in.bytes(), analysis.model()));
+    model.Hold(message);
+    RETURN_IF_ERROR(ReplayEdits(in.bytes(), model));
     changed = true;
   }
   if (!in.ok()) return Error("sent back a result that is malformed");

@@ -26,17 +26,12 @@ std::string_view Environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-Path Canonical(const Path& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-}
-
 // The program is in PREFIX/bin, and the library that TensorFlow loads is in PREFIX/lib.
 Path InstallPrefix() {
   std::error_code error;
   Path self = dll::this_line_location(error);
   if (self.extension() != ".so") self = dll::program_location(error);
-  return Canonical(self).parent_path().parent_path();
+  return Resolved(self).parent_path().parent_path();
 }
 
 absl::Status Open(const Path& file, bool is_bundled, Registry& registry) {
@@ -88,7 +83,7 @@ class Loader {
 
  private:
   absl::Status Load(const Path& found, bool is_bundled) {
-    const Path file = is_bundled ? found : Canonical(found);
+    const Path file = is_bundled ? found : Resolved(found);
     if (!seen_.insert(file).second) return absl::OkStatus();
     absl::Status status = probe_ && !is_bundled ? Probe(file, loaded_.registry) : absl::OkStatus();
     if (status.ok()) status = Open(file, is_bundled, loaded_.registry);

@@ -1,0 +1,50 @@
+// Pipelines and devices. A device that is read must be written as one that is read again.
+
+#include <nlohmann/json.hpp>
+
+#include "tests/fuzz/harness.h"
+
+namespace grapnel::host::fuzz {
+namespace {
+
+constexpr std::string_view kEveryKey = R"(// A comment.
+{"version": 1, "description": "", "cost_handlers": [], "passes": [
+  "estimate_costs",
+  {"repeat": ["prune", {"pipeline": "cpu", "on_error": "skip"}], "max_rounds": 3},
+  {"pass": "recomputation", "options": {"max_slowdown": 1.5, "warn": false}, "keep_if": "faster",
+   "timeout_seconds": 2.5, "memory_cap": "1.5GiB"},
+  {"pass": "map_vectorization", "options": {"max_values": 64}, "memory_cap": 4096}]})";
+
+constexpr std::string_view kFamilies = R"({"operations_per_second": 1e9, "bytes_per_second": 2,
+  "families": {"convolution": {"operations_per_second": 5e10, "seconds_per_node": 1e-6}}})";
+
+bool RunDevice(const Json& json) {
+  const absl::StatusOr<Device> device = Device::FromJson(json);
+  if (!device.ok()) return false;
+  const Json written = Must(ParseJson(DumpJson(device->ToJson())), "a device was written wrongly");
+  Require(Device::FromJson(written).status(), "a device that was written cannot be read");
+  return true;
+}
+
+bool Run(std::string_view input) {
+  const absl::StatusOr<Json> json = ParseJson(input);
+  if (!json.ok()) return false;
+  PipelineReader reader(Plugins(), ConfigFolders("pipelines"));
+  const absl::Status status = reader.AppendPipeline(WriteScratch("ours.json", input).string());
+  Require(status.ok() || absl::IsInvalidArgument(status), "an error is no usage error");
+  return RunDevice(*json) || status.ok();
+}
+
+Seeds MakeSeeds() {
+  Seeds seeds = {std::string(kEveryKey), std::string(kFamilies)};
+  for (const char* folder : {"configs/pipelines", "configs/devices"}) {
+    std::ranges::move(ReadAll(folder, ".json"), std::back_inserter(seeds));
+  }
+  return seeds;
+}
+
+}  // namespace
+
+const Target kConfig = {"config", Run, MakeSeeds};
+
+}  // namespace grapnel::host::fuzz

@@ -1,0 +1,34 @@
+// libFuzzer's way in:  fuzzer --target=NAME CORPUS [FLAG...]  or  fuzzer --target=NAME FILE
+//
+// The target's seeds are written into the folder CORPUS first.
+
+#include <algorithm>
+#include <fstream>
+
+#include "tests/fuzz/harness.h"
+
+namespace {
+
+const grapnel::host::fuzz::Target* target = nullptr;
+
+}  // namespace
+
+extern "C" int LLVMFuzzerInitialize(const int* count, char*** words) {
+  using namespace grapnel::host;
+  for (const fuzz::Target* each : fuzz::kTargets) {
+    if (*count > 2 && (*words)[1] == Concat("--target=", each->name)) target = each;
+  }
+  fuzz::Require(target != nullptr, "expected --target=NAME, and a folder or a file");
+  const Path corpus = (*words)[2];
+  // libFuzzer follows only the libraries that are loaded by the time this returns.
+  fuzz::Plugins();
+  for (int number = 0; const auto& seed : IsFolder(corpus) ? target->seeds() : fuzz::Seeds()) {
+    std::ofstream(corpus / Concat("seed-", number++), std::ios::binary) << seed;
+  }
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  target->run({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

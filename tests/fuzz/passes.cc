@@ -1,0 +1,33 @@
+// The bundled plugins, on any listing that loads. They may decline, but none may fail.
+
+#include "tests/fuzz/harness.h"
+
+namespace grapnel::host::fuzz {
+namespace {
+
+PipelineStep EveryPipeline() {
+  PipelineReader reader(Plugins(), ConfigFolders("pipelines"));
+  Require(reader.AppendPass(kEstimateCosts), "no estimate");
+  for (const char* name : {"serving", "data", "memory", "debug_stripper"}) {
+    Require(reader.AppendPipeline(name), "a bundled pipeline is malformed");
+  }
+  return reader.pipeline().root;
+}
+
+bool Run(std::string_view input) {
+  static const PipelineStep kSteps = EveryPipeline();
+  const absl::StatusOr<std::vector<LoadedModel>> models = LoadListing(input);
+  if (!models.ok()) return false;
+  Model& model = *models->front().model;
+  const std::unique_ptr<Analysis> analysis = Analyse(model);
+  const RunSettings settings = {.memory_limit = 1024};
+  Require(Runner(*analysis, settings).Run(kSteps).status(), "a pipeline failed");
+  CheckRoundTrip(model);
+  return true;
+}
+
+}  // namespace
+
+const Target kPasses = {"passes", Run, CaseListings};
+
+}  // namespace grapnel::host::fuzz
