@@ -16,6 +16,7 @@ constexpr int64_t kMaxConfigBytes = 4 << 20;
 constexpr int kMaxNesting = 64;
 // The parser takes time with the square of the length of an object or a list.
 constexpr int kMaxItems = 50'000;
+constexpr size_t kMaxKeys = 1000;
 
 }  // namespace
 
@@ -36,6 +37,8 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
         !keys.back().insert(parsed.get<std::string>()).second) {
       throw Refusal("the key " + Quoted(parsed.get<std::string>()) + " is given twice");
     }
+    if (!keys.empty() && keys.back().size() > kMaxKeys)
+      throw Refusal(Concat("an object has more than ", kMaxKeys, " keys"));
     return true;
   };
   try {

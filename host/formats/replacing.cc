@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "absl/strings/str_replace.h"
+
 namespace grapnel::host {
 namespace {
 
@@ -101,7 +103,10 @@ absl::Status ReplaceFolder(const Path& path, const std::function<absl::Status(co
   RETURN_IF_ERROR(SystemStatus(path, draft.failure()));
   const Path folder = draft.path();
   RETURN_IF_ERROR(At(path.string(), MakeFolderLike(target, folder)));
-  RETURN_IF_ERROR(At(path.string(), fill(folder)));
+  if (const absl::Status filled = fill(folder); !filled.ok()) {
+    // The user knows nothing of the draft.
+    return Error(absl::StrReplaceAll(filled.message(), {{folder.string(), path.string()}}));
+  }
   // After an exchange the old folder is the draft, and goes with it.
   const bool is_placed =
       rename(folder.c_str(), target.c_str()) == 0 ||

@@ -1,85 +1,121 @@
 """Random graphs through grapnel and through Grappler, each held against TensorFlow with no rewrites.
 
-    ./dev python tests/bench/differential.py [--seed FIRST] [--graphs COUNT] [--counters]
+    ./dev python tests/bench/differential.py [--seed FIRST] [--graphs COUNT] [--jobs N] [--counters]
 
 Both are held to what docs/passes.md promises. That is more than Grappler promises, so its graphs whose
 finite results differ beyond rounding are also counted apart. The first faults of grapnel are shrunk and
-printed.
+printed. So are the rewrites that some text case of tests/passes counts, and that no graph made fire.
 """
 
 import argparse
+import json
 import multiprocessing
+import re
+import shlex
 import sys
 import tempfile
 from collections import Counter
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "conformance"))
 
 from random_graphs import judge  # noqa: E402
-from random_graphs.generator import generate  # noqa: E402
+from random_graphs.generator import Case, generate  # noqa: E402
 from random_graphs.shrinker import explain  # noqa: E402
-from reference import Grapnel  # noqa: E402
+from reference import ROOT, Grapnel  # noqa: E402
+
+SPAWN = multiprocessing.get_context("spawn")
 
 
-def grappler_fault(seed: int) -> judge.Fault | None:
-    case = generate(seed)
-    return judge.grappler_fault(case, judge.run(case.graph, case))
+@dataclass
+class Tally:
+    graphs: Counter[str] = field(default_factory=Counter)
+    ours: Counter[str] = field(default_factory=Counter)
+    theirs: Counter[str] = field(default_factory=Counter)
+    rewrites: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 class Grappler:
     """Runs in a process of its own, since some graphs make it abort."""
 
     def __init__(self) -> None:
-        self.start()
+        self.worker = ProcessPoolExecutor(1, SPAWN)
 
-    def start(self) -> None:
-        self.worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-
-    def fault(self, seed: int) -> judge.Fault | None:
+    def fault(self, case: Case, expected: list[object]) -> judge.Fault | None:
         try:
-            return self.worker.submit(grappler_fault, seed).result()
+            return self.worker.submit(judge.grappler_fault, case, expected).result()
         except BrokenProcessPool as error:
-            self.start()
+            self.worker = ProcessPoolExecutor(1, SPAWN)
             return judge.Fault("aborts", str(error))
+
+
+def try_seeds(seeds: range, arguments: argparse.Namespace) -> Tally:
+    tally, grappler = Tally(), Grappler()
+    with tempfile.TemporaryDirectory() as scratch:
+        court = judge.Judge(Grapnel(scratch))
+        for seed in seeds:
+            case = generate(seed)
+            try:
+                expected = judge.run(case.graph, case)
+            except judge.REFUSALS as error:
+                print(f"seed {seed}: TensorFlow refuses the original: {str(error)[:200]}", flush=True)
+                continue
+            tally.graphs.update(ran=1, nodes=len(case.graph.node))
+            if fault := grappler.fault(case, expected):
+                tally.theirs[fault.kind] += 1
+                if arguments.verbose:
+                    print(f"seed {seed}: Grappler: {fault.kind}: {fault.detail[:300]!r}", flush=True)
+            if found := court.first_fault(case, expected):
+                tally.ours[found[1].kind] += 1
+                text = explain(court, case, *found) if tally.ours.total() <= arguments.shrink else found
+                print(f"seed {seed}: {text}", flush=True)
+        tally.rewrites = court.counters
+    grappler.worker.shutdown()
+    return tally
+
+
+def rewrites_of_text_cases() -> set[tuple[str, str]]:
+    found = set()
+    with tempfile.TemporaryDirectory() as scratch:
+        grapnel, report = Grapnel(scratch), Path(scratch) / "report.json"
+        for case in (ROOT / "tests/passes").rglob("*.graph"):
+            words = shlex.split(" ".join(re.findall(r"^# flags:(.*)", case.read_text(), re.MULTILINE)))
+            flags = [case.parent / word if word.endswith(".json") else word for word in words]
+            if "--passes" in flags or "--pipeline" in flags:
+                grapnel.call("optimize", case, "-o", Path(scratch) / "out", "--report", report, *flags)
+                steps = json.loads(report.read_text())["steps"]
+                found |= {(step["pass"], counter) for step in steps for counter in step["counters"]}
+    return found
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first graph")
     parser.add_argument("--graphs", type=int, default=1000)
-    parser.add_argument("--shrink", type=int, default=3, help="how many faults to shrink")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--shrink", type=int, default=3, help="how many faults each job shrinks")
     parser.add_argument("--counters", action="store_true", help="list how often each rewrite fired")
+    parser.add_argument("--verbose", action="store_true", help="print Grappler's faults too")
     arguments = parser.parse_args()
 
-    ours: Counter[str] = Counter()
-    theirs: Counter[str] = Counter()
-    refused = 0
-    grappler = Grappler()
-    with tempfile.TemporaryDirectory() as scratch:
-        court = judge.Judge(Grapnel(scratch))
-        for seed in range(arguments.seed, arguments.seed + arguments.graphs):
-            case = generate(seed)
-            try:
-                expected = judge.run(case.graph, case)
-            except judge.REFUSALS as error:
-                refused += 1
-                print(f"seed {seed}: TensorFlow refuses the original: {str(error)[:200]}", flush=True)
-                continue
-            if fault := grappler.fault(seed):
-                theirs[fault.kind] += 1
-            if found := court.first_fault(case, expected):
-                ours[found[1].kind] += 1
-                text = explain(court, case, *found) if ours.total() <= arguments.shrink else found
-                print(f"seed {seed}: {text}", flush=True)
+    seeds, jobs = range(arguments.seed, arguments.seed + arguments.graphs), arguments.jobs
+    total = Tally()
+    with ProcessPoolExecutor(jobs, SPAWN) as pool:
+        for tally in pool.map(try_seeds, [seeds[job::jobs] for job in range(jobs)], [arguments] * jobs):
+            for name, counts in vars(tally).items():
+                getattr(total, name).update(counts)
     if arguments.counters:
-        for (name, counter), count in sorted(court.counters.items()):
+        for (name, counter), count in sorted(total.rewrites.items()):
             print(f"{count:8}  {name}: {counter}")
-    print(f"{arguments.graphs - refused} graphs ran, and {len(court.counters)} kinds of rewrite fired")
-    for name, faults in (("grapnel", ours), ("Grappler", theirs)):
+    for name, counter in sorted(rewrites_of_text_cases() - set(total.rewrites)):
+        print(f"never fired: {name}: {counter}")
+    print(f"{total.graphs['ran']} graphs ran, with {total.graphs['nodes']} nodes outside their functions")
+    print(f"{len(total.rewrites)} counters rose")
+    for name, faults in (("grapnel", total.ours), ("Grappler", total.theirs)):
         print(f"{name}: {faults.total()} with a fault {dict(faults)}")
-    return 1 if ours else 0
+    return 1 if total.ours else 0
 
 
 if __name__ == "__main__":

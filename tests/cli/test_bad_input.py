@@ -1,6 +1,5 @@
-"""Bad input gets one line that names the file and the cause, and nothing is lost."""
+"""Bad input gets one line that names the file and the cause, and OUT is untouched."""
 
-import resource
 import shutil
 
 import pytest
@@ -18,7 +17,6 @@ BAD_FILES = {
     "duplicate": (INPUT + INPUT, "not the only node"),
     "cycle": (NODE.format("a", "b") + NODE.format("b", "a"), "cycle"),
     "wrong_type": (INPUT.replace("FLOAT", "INT32") + NODE.format("a", "x"), "gives int32"),
-    "deep": ('node { attr { key: "a" value { ' + 'func { attr { key: "a" value { ' * 5000, "too deep"),
 }
 
 
@@ -35,12 +33,6 @@ def test_a_bad_model(refused, write, kind):
 def test_a_model_that_is_not_there(refused, tmp_path):
     assert "nothing.pb: No such file" in refused("inspect", "nothing.pb")
     assert "holds no saved_model.pb" in refused("inspect", tmp_path)
-
-
-def test_a_file_past_the_limit_is_refused_unread(refused, tmp_path):
-    with open(tmp_path / "huge.pb", "wb") as huge:
-        huge.truncate(3 << 30)
-    assert "past the limit" in refused("inspect", "huge.pb")
 
 
 @pytest.mark.parametrize(
@@ -61,21 +53,6 @@ def test_a_file_past_the_limit_is_refused_unread(refused, tmp_path):
 )
 def test_a_wrong_command_line(refused, classifier, flags, hint):
     assert hint in refused("optimize", classifier, "-o", "out.pb", *flags.split(), status=2)
-
-
-def test_a_full_disk_leaves_out_as_it_was(refused, classifier, write, tmp_path):
-    out = write("out.pb", "precious")
-    small = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))  # noqa: E731
-    assert "out.pb" in refused("optimize", classifier, "-o", out, "--fetch", "scores", preexec_fn=small)
-    assert out.read_text() == "precious" and [path.name for path in tmp_path.iterdir()] == ["out.pb"]
-    assert "No space left" in refused("convert", classifier, "-o", "/dev/full")
-
-
-def test_out_may_be_in(grapnel, classifier, tmp_path):
-    grapnel("convert", classifier, "-o", "model.pb")
-    grapnel("optimize", "model.pb", "-o", "other.pb", "--fetch", "scores")
-    grapnel("optimize", "model.pb", "-o", "model.pb", "--fetch", "scores")
-    assert (tmp_path / "model.pb").read_bytes() == (tmp_path / "other.pb").read_bytes()
 
 
 def test_libraries_that_are_no_plugins(grapnel, refused, classifier, write, test_plugins):

@@ -30,7 +30,7 @@ class Grapnel:
 
     def optimize(self, graph, *flags, fetches=(), feeds=()):
         """The optimized GraphDef. The run's report is left in `self.report`."""
-        out, report = self.scratch / "out.pb", self.scratch / "report.json"
+        out, report = self.scratch / "out", self.scratch / "report.json"
         self.call("optimize", self.save(graph), "-o", out, "--report", report, *flags, *ends(fetches, feeds))
         self.report = json.loads(report.read_text())
         return v1.GraphDef.FromString(out.read_bytes())
@@ -43,15 +43,19 @@ def ends(fetches, feeds):
     return [f"--fetch={name}" for name in fetches] + [f"--feed={name}" for name in feeds]
 
 
-def start(graph, stock=False):
-    """A one-thread Session on `graph`: as TensorFlow ships, or with its own rewrites off."""
+def configure(stock):
+    """For one thread: as TensorFlow ships, or with its own rewrites off."""
     config = v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
     if not stock:
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    return config
+
+
+def start(graph, stock=False):
     with tf.Graph().as_default() as imported:
         tf.import_graph_def(graph, name="")
-    return v1.Session(graph=imported, config=config)
+    return v1.Session(graph=imported, config=configure(stock))
 
 
 def run(graph, fetches, feeds=None):

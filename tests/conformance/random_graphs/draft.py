@@ -32,6 +32,10 @@ class Draft(random.Random):
         self.rounded = []
         # The inner values of motifs, with whether they are exact. A few are fetched or fed.
         self.inner = []
+        # The names of values that order effects. A feed for one would make a race.
+        self.ordering = set()
+        # The keys of the saved variables that the graph declares.
+        self.saved = set()
 
     def chance(self, probability):
         return self.random() < probability

@@ -128,6 +128,21 @@ def identities(g):
     return tf.identity_n([g.mark(y), g.pick()]) if g.chance(0.3) else y
 
 
+def checks(g):
+    x = g.pick()
+    if g.chance(0.5):
+        return tf.debugging.check_numerics(tf.cast(x if x.dtype == tf.bool else x > 0, tf.float32), "")
+    printed = ops.PrintV2(input=tf.strings.format("{}", x), output_stream="file:///dev/null")
+    with tf.control_dependencies([printed, ops.Assert(condition=tf.size(x) >= 0, data=[x])]):
+        return tf.identity(x)
+
+
+def large_constant(g):
+    """Too large to fold step by step, but a few steps end in something small."""
+    x = tf.tile(g.constant(g.choice(INTEGERS), [2, 3]), [g.choice((40, 400)), 20])
+    return tf.reduce_sum(g.mark(apply_unary(g, x)), g.choice(([0], [0, 1])))
+
+
 def functions_of_floats(g):
     if g.depth:
         return
@@ -138,5 +153,5 @@ def functions_of_floats(g):
 
 MOTIFS = (
     *(unary, binary, binary, twins, neutral, neutral, division, signs, signs, rectifiers, casts, selection),
-    *(broadcast, identities, functions_of_floats),
+    *(broadcast, identities, checks, large_constant, functions_of_floats),
 )

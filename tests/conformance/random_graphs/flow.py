@@ -117,6 +117,7 @@ def variable(g):
         with tf.control_dependencies([last]):
             results.append(effect())
         last = g.choice((lambda y: y, tf.group, tf.identity))(results[-1])
+    g.ordering |= {result.name for result in results}
     return results
 
 

@@ -5,16 +5,11 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from . import elementwise, flow, layers, layout
+from . import datasets, elementwise, flow, layers, layout, saved
 from .draft import Draft
 
 v1 = tf.compat.v1
-PASSES = (
-    *("prune", "inline_functions", "dependency_simplification", "constant_folding"),
-    *("control_flow_simplification", "common_subgraph_elimination", "arithmetic_simplification"),
-    *("fold_batch_norms", "fold_padding", "horizontal_fusion", "batch_time_steps", "downsample_early"),
-    "fusible_activations",
-)
+FAMILIES = (elementwise, layout, layers, flow, saved, datasets)
 
 
 @dataclass(frozen=True)
@@ -24,8 +19,8 @@ class Case:
     feeds: dict
     # Whether each fetch must keep every bit.
     fetches: dict
-    # All the passes, in an order of this case's own.
-    order: tuple
+    # For the choices that are left to the judge: the order of passes, and the memory limit.
+    seed: int
 
 
 @contextlib.contextmanager
@@ -49,6 +44,13 @@ def open_shapes(g, graph):
                 shape.CopyFrom(tf.TensorShape(None).as_proto())
 
 
+def make_stateful(graph):
+    """Spells branches and loops as older versions of TensorFlow do, whether or not they have effects."""
+    for node in graph.node:
+        if node.op in ("StatelessIf", "StatelessCase", "StatelessWhile"):
+            node.op = node.op.removeprefix("Stateless")
+
+
 def strip_defaults(graph):
     """Leaves out attributes that have their default values, as a SavedModel does."""
     definitions = tf.Graph().op_def_for_type
@@ -60,7 +62,7 @@ def strip_defaults(graph):
 
 def generate(seed):
     g = Draft(seed)
-    g.motifs = [*elementwise.MOTIFS, *layout.MOTIFS, *layers.MOTIFS, *flow.MOTIFS]
+    g.motifs = [motif for family in FAMILIES for motif in family.MOTIFS]
     with tf.Graph().as_default() as built, control_flow(g.chance(0.5)):
         g.pick()
         g.grow(g.randint(6, 16))
@@ -69,10 +71,12 @@ def generate(seed):
     inner = g.inner + [(x, True) for x in g.pool]
     fetches |= {x.name: exact for x, exact in inner if g.chance(0.03)}
     for x, exact in inner:
-        if g.chance(0.02) and x.name not in fetches and built.is_feedable(x):
+        if g.chance(0.02) and x.name not in fetches.keys() | g.ordering and built.is_feedable(x):
             g.feeds[x.name] = g.array(x.dtype, list(x.shape), tame=not exact)
     graph = built.as_graph_def()
     open_shapes(g, graph)
+    if g.chance(0.2):
+        make_stateful(graph)
     if g.chance(0.3):
         strip_defaults(graph)
-    return Case(graph, g.feeds, fetches, tuple(g.sample(PASSES, len(PASSES))))
+    return Case(graph, g.feeds, fetches, seed)

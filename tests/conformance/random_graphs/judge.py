@@ -1,8 +1,8 @@
 """Decides whether grapnel, or Grappler, has kept the results of a case."""
 
-import copy
 import difflib
 import json
+import random
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,8 +10,15 @@ import numpy as np
 import reference
 import tensorflow as tf
 
+from . import saved
+from .runtime import run
+
 TOLERANCE = 1e-4
-PIPELINES = ("default", "cpu", "shuffled")
+# Each is run on the case itself. The other bundled pipelines, of a pass or two each, run in one chain.
+PIPELINES = ("default", "cpu", "serving", "freeze", "data", "memory")
+# These do nothing without a checkpoint or a limit.
+UNCHAINED = ("freeze_variables", "memory_scheduling", "memory_swapping", "recomputation")
+SMALL_GPU = ("--device=gpu", "--set=memory_swapping.small_bytes=0", "--set=memory_swapping.short_seconds=0")
 REFUSALS = (tf.errors.OpError, ValueError, KeyError)
 
 
@@ -20,14 +27,6 @@ class Fault:
     kind: str
     detail: str
     fetch: str = ""
-
-
-def run(graph, case, fetches=None, stock=False):
-    present = {node.name for node in graph.node}
-    feeds = {name: value for name, value in case.feeds.items() if name.split(":")[0] in present}
-    # An import fills in the defaults of the message that it is given.
-    with reference.start(copy.deepcopy(graph), stock) as runtime:
-        return runtime.run(list(fetches or case.fetches), feeds)
 
 
 def canonical(graph):
@@ -68,40 +67,62 @@ def grappler_fault(case, expected):
     return fault
 
 
+def chain(steps, seed):
+    """A config that runs `steps` in the order that `seed` gives, until they all have nothing to do."""
+    return {"passes": [{"repeat": random.Random(seed).sample(steps, len(steps)), "max_rounds": 64}]}
+
+
 class Judge:
     def __init__(self, grapnel):
         self.grapnel = grapnel
         # How often each rewrite has fired, by pass and counter.
         self.counters = Counter()
+        self.checkpoint = grapnel.scratch / "checkpoint"
+        saved.write_checkpoint(self.checkpoint)
+        named = sorted(path.stem for path in (reference.ROOT / "configs/pipelines").glob("*.json"))
+        passes = [entry["name"] for entry in json.loads(grapnel.call("plugins", "--json"))["passes"]]
+        self.chains = {
+            "the other pipelines": [{"pipeline": name} for name in named if name not in PIPELINES],
+            "shuffled passes": [name for name in passes if name not in UNCHAINED],
+        }
+
+    def flags(self, case, pipeline):
+        if pipeline in self.chains:
+            config = self.grapnel.scratch / "chain.json"
+            config.write_text(json.dumps(chain(self.chains[pipeline], case.seed)))
+            return ["--pipeline", config]
+        flags = ["--pipeline", pipeline]
+        if pipeline in ("serving", "freeze"):
+            flags += ["--checkpoint", self.checkpoint]
+        if pipeline == "memory":
+            flags += ["--memory-limit", 2 ** (6 + case.seed % 7), *(SMALL_GPU if case.seed % 2 else ())]
+        return flags
 
     def optimize(self, graph, case, pipeline):
-        if pipeline == "shuffled":
-            pipeline = self.grapnel.scratch / "shuffled.json"
-            steps = [{"repeat": case.order, "max_rounds": 64}]
-            pipeline.write_text(json.dumps({"version": 1, "passes": steps}))
         inputs = {f"{node.name}:0" for node in case.graph.node if node.op == "Placeholder"}
         feeds = [name for name in case.feeds if name not in inputs]
-        result = self.grapnel.optimize(graph, "--pipeline", pipeline, fetches=case.fetches, feeds=feeds)
+        result = self.grapnel.optimize(graph, *self.flags(case, pipeline), fetches=case.fetches, feeds=feeds)
         for step in self.grapnel.report["steps"]:
             assert "error" not in step, step
             self.counters.update({(step["pass"], name): count for name, count in step["counters"].items()})
         return result
 
     def fault(self, case, pipeline, expected, proven=None):
-        """The fault of one pipeline, or None. Graphs in the list `proven` need not be run again."""
+        """The fault of one pipeline, or None. Graphs in the set `proven` need not be tried again."""
+        proven = set() if proven is None else proven
         try:
             once = self.optimize(case.graph, case, pipeline)
+            if canonical(once) in proven:
+                return None
             twice = self.optimize(once, case, pipeline)
         except AssertionError as error:
             return Fault("grapnel fails", str(error))
-        proven = [] if proven is None else proven
-        if canonical(once) not in proven:
-            try:
-                if fault := compare(case, expected, run(once, case)):
-                    return fault
-            except REFUSALS as error:
-                return Fault("does not run", str(error)[:600])
-            proven.append(canonical(once))
+        try:
+            if fault := compare(case, expected, run(once, case)):
+                return fault
+        except REFUSALS as error:
+            return Fault("does not run", str(error)[:600])
+        proven.add(canonical(once))
         if canonical(twice) != canonical(once):
             changes = [(s["pass"], s["counters"]) for s in self.grapnel.report["steps"] if s["changed"]]
             lines = difflib.unified_diff(str(once).splitlines(), str(twice).splitlines(), lineterm="")
@@ -110,8 +131,12 @@ class Judge:
 
     def first_fault(self, case, expected):
         """A pipeline that goes wrong on `case` and its fault, or None."""
-        proven = []
-        for pipeline in PIPELINES:
+        proven = set()
+        # `freeze` is right to refuse a variable that is written.
+        writes = any(node.op.startswith("Assign") for node in case.graph.node)
+        for pipeline in (*PIPELINES, *self.chains):
+            if pipeline == "freeze" and writes:
+                continue
             if fault := self.fault(case, pipeline, expected, proven):
                 return pipeline, fault
         return None

@@ -136,7 +136,8 @@ def lookups(g):
 @network
 def dense_activation(g):
     depth, width = (256, 512) if g.chance(0.1) else (3, 4)
-    y = g.mark(tf.nn.bias_add(source(g, 6, depth) @ weights(g, depth, width), weights(g, width)), False)
+    kernel = tf.constant(g.array(tf.float32, [depth, width], tame=True) / depth**0.5)
+    y = g.mark(tf.nn.bias_add(source(g, 6, depth) @ kernel, weights(g, width)), False)
     y = tf.reshape(y, [2, 3, width]) if g.chance(0.7) else y
     return 0.5 * y * ops.Erfc(x=-y * 0.5**0.5) if g.chance(0.5) else activate(g, y)
 
@@ -155,4 +156,22 @@ def recurrence(g):
     return tf.while_loop(lambda i, _: i < limit, step, [0, source(g, 2, 4)])[1]
 
 
-MOTIFS = (convolutions, convolutions, downsampling, products, siblings, lookups, dense_activation, recurrence)
+@network
+def training(g):
+    """Forward and backward, so that there are tensors worth freeing. One weight serves every layer."""
+    x, w = source(g, 32, 4), weights(g, 4, 4)
+    for _ in range(g.randint(2, 6)):
+        x = g.mark(g.choice((tf.tanh, tf.sigmoid, tf.square))(x @ w / 4), False)
+    return tf.gradients(tf.reduce_mean(x), w)
+
+
+@network
+def wide_sum(g):
+    x = source(g, 16, 1)
+    return tf.reduce_mean(tf.add_n([x * weights(g, 8) for _ in range(g.randint(2, 8))]), 1)
+
+
+MOTIFS = (
+    *(convolutions, convolutions, downsampling, products, siblings, lookups, dense_activation, recurrence),
+    *(training, wide_sum),
+)

@@ -103,6 +103,15 @@ def chain(g):
     return x
 
 
+def windows(g):
+    x = g.pick(least_rank=1)
+    for _ in range(2):
+        amounts = [[g.randint(0, 1), g.randint(0, 1)] for _ in x.shape]
+        begin = [min(before, size) for (before, _), size in zip(amounts, x.shape, strict=True)]
+        x = g.mark(tf.pad(x, amounts) if g.chance(0.5) else tf.slice(x, begin, [-1] * len(begin)))
+    return x
+
+
 def there_and_back(g):
     x = g.pick(least_rank=2)
     order = g.sample(range(x.shape.rank), x.shape.rank)
@@ -167,4 +176,13 @@ def gradient_axes(g):
     return result
 
 
-MOTIFS = (*[chain] * 5, there_and_back, split_and_join, join_and_split, shapes, shapes, gradient_axes)
+MOTIFS = (
+    *[chain] * 5,
+    windows,
+    there_and_back,
+    split_and_join,
+    join_and_split,
+    shapes,
+    shapes,
+    gradient_axes,
+)

@@ -49,6 +49,15 @@ def cut_at(case, name):
     return replace(case, graph=graph, feeds=case.feeds | {f"{name}:0": value})
 
 
+def after_control_edges(graph):
+    """The nodes that may order effects. A placeholder for one would make a race."""
+    found = set()
+    for node in graph.node:
+        if any(edge.startswith("^") or node_name(edge) in found for edge in node.input):
+            found.add(node.name)
+    return found
+
+
 class Shrinker:
     def __init__(self, court, case, pipeline, fault):
         self.court, self.case, self.pipeline, self.fault = court, case, pipeline, fault
@@ -75,7 +84,8 @@ class Shrinker:
             if others := {other: exact for other, exact in self.case.fetches.items() if other != name}:
                 self.attempt(replace, fetches=others)
         # From the fetches backwards, so that an early success removes the most.
-        for name in [node.name for node in reversed(self.case.graph.node)]:
+        ordering = after_control_edges(self.case.graph)
+        for name in [node.name for node in reversed(self.case.graph.node) if node.name not in ordering]:
             is_inner = "/" not in name and f"{name}:0" not in self.case.fetches
             if is_inner and any(node.name == name and node.input for node in self.case.graph.node):
                 self.attempt(cut_at, name)
@@ -87,7 +97,7 @@ def explain(court, case, pipeline, fault):
     shrinker.shrink()
     case, fault, grapnel = shrinker.case, shrinker.fault, court.grapnel
     lines = [
-        f"{fault.kind} under {case.order if pipeline == 'shuffled' else pipeline}: {fault.detail}",
+        f"{fault.kind} under {pipeline}, seed {case.seed}: {fault.detail}",
         f"fetches {list(case.fetches)}, feeds {list(case.feeds)}",
         grapnel.call("inspect", grapnel.save(case.graph), "--listing"),
     ]

@@ -1,0 +1,53 @@
+"""Runs a case in TensorFlow.
+
+It goes through the C API, since `tf.import_graph_def` takes several times as long as a small graph
+takes to run. The import is the same one, with its checks of shapes and types.
+"""
+
+import functools
+import itertools
+
+import reference
+import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2
+from tensorflow.python.client import pywrap_tf_session as c_api
+from tensorflow.python.framework import c_api_util
+
+from . import saved
+
+COPY_OPS = ("_CopyFromGpuToHost", "_CopyFromHostToGpu")
+restorer = functools.cache(saved.restorer)
+
+
+def for_cpu(graph):
+    """A copy of `graph` that can be restored, and that runs without a GPU."""
+    result = tf.compat.v1.GraphDef()
+    result.CopyFrom(graph)
+    for node in itertools.chain(result.node, *(function.node_def for function in result.library.function)):
+        if node.op in COPY_OPS:
+            node.op, node.device = "Identity", ""
+    if any(node.name in saved.VALUES for node in graph.node):
+        result.node.extend(restorer())
+    return result
+
+
+def call(session, **names):
+    return session._make_callable_from_options(config_pb2.CallableOptions(**names))
+
+
+def run(graph, case, fetches=None, stock=False):
+    graph, imported = for_cpu(graph), tf.Graph()
+    options = c_api_util.ScopedTFImportGraphDefOptions()
+    with imported._c_graph.get() as handle, c_api_util.tf_buffer(graph.SerializeToString()) as buffer:
+        results = c_api.TF_GraphImportGraphDefWithResults(handle, buffer, options.options)
+        c_api.TF_DeleteImportGraphDefResults(results)
+    present = {node.name for node in graph.node}
+    feeds = {name: value for name, value in case.feeds.items() if name.split(":")[0] in present}
+    with tf.compat.v1.Session(graph=imported, config=reference.configure(stock)) as session:
+        if "restore" in present:
+            call(session, target=["restore"])()
+        wanted = list(fetches or case.fetches)
+        computed = [name for name in wanted if name not in feeds]
+        results = call(session, feed=feeds, fetch=computed)(*feeds.values()) if computed else []
+    values = feeds | dict(zip(computed, results, strict=True))
+    return [values[name] for name in wanted]
