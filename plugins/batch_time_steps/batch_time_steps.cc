@@ -13,7 +13,6 @@
 #include <grapnel/plugin.hpp>
 
 #include "functions/call_graph.h"
-#include "functions/marks.h"
 #include "layers/linear.h"
 
 namespace grapnel::time_steps {
@@ -23,6 +22,8 @@ using layers::IsFree;
 
 // From here on the repacking no longer matters, and the longer list would only take memory.
 constexpr int64_t kLargeBatch = 64;
+// The most that the copies of a body which loops share may add to the file.
+constexpr int64_t kMaxGrowthBytes = int64_t{1} << 19;
 
 bool IsInvariantEnter(Node node) { return node.is("Enter") && node.attr("is_constant").boolean(); }
 
@@ -35,26 +36,40 @@ Node ProductOfItems(Node item) {
   return fits ? product : Node();
 }
 
+// The rows and columns of the weights, as `product` applies them.
+std::pair<int64_t, int64_t> DepthAndWidth(Node product, Tensor weights) {
+  const bool is_transposed = product.attr("transpose_b").boolean();
+  return {weights.dims()[is_transposed ? 1 : 0], weights.dims()[is_transposed ? 0 : 1]};
+}
+
+bool IsOutside(Output weights, Node product) {
+  return weights != product.input(1) && !weights.node().has_control_inputs();
+}
+
 // `weights` is the product's, inside the loop or where it enters.
-bool Hoist(Node list, Node product, Output weights) {
+bool MayHoist(Node list, Node product, Output weights) {
   const Tensor tensor = weights.constant();
   if (!list.is("TensorListFromTensor") || !IsFree(list) || !list.output().sole_reader())
     return false;
   if (!tensor || tensor.rank() != 2 || tensor.elements() == 0 || tensor.elements() > INT32_MAX)
     return false;
-  const bool is_transposed = product.attr("transpose_b").boolean();
-  const int64_t depth = tensor.dims()[is_transposed ? 1 : 0];
-  const int64_t width = tensor.dims()[is_transposed ? 0 : 1];
   const Output steps = list.input(0);
   const Shape shape = steps.shape();
-  if (shape.rank() != 3 || shape[2] != depth || steps.type() != tensor.type() ||
-      shape[1].value_or(1) >= kLargeBatch) {
+  if (shape.rank() != 3 || shape[2] != DepthAndWidth(product, tensor).first ||
+      steps.type() != tensor.type() || shape[1].value_or(1) >= kLargeBatch) {
     return false;
   }
   // Weights that have to be copied out of the loop must then leave it.
-  const bool is_outside = weights != product.input(1) && !weights.node().has_control_inputs();
-  if (!is_outside && !weights.sole_reader()) return false;
+  return IsOutside(weights, product) || weights.sole_reader();
+}
 
+// False if the product must stay after all. The edits must then be undone.
+bool Hoist(Node list, Node product, Output weights) {
+  const Tensor tensor = weights.constant();
+  const auto [depth, width] = DepthAndWidth(product, tensor);
+  const Output steps = list.input(0);
+  const Shape shape = steps.shape();
+  const bool is_outside = IsOutside(weights, product);
   const Builder outside(list);
   const Node rows = outside.Op("Reshape", {steps, outside.Ints({-1, depth})});
   const Node products = outside.Op("MatMul", {rows, is_outside ? weights : outside.Const(tensor)},
@@ -75,60 +90,95 @@ bool HoistFromFrame(Node item) {
   const Node product = ProductOfItems(item);
   const Node enter = item.input(0).node();
   if (!product || !IsInvariantEnter(enter) || enter.output().sole_reader() != item) return false;
-  const Output weights = product.input(1);
-  Trial trial;
-  if (!Hoist(enter.input(0).node(), product,
-             IsInvariantEnter(weights.node()) ? weights.node().input(0) : weights)) {
-    return false;
-  }
-  trial.Keep();
-  return true;
-}
-
-// Whether the body hands this argument on to the next trip as it is.
-bool IsInvariant(Node argument, const std::vector<Node>& results) {
-  const auto index = static_cast<size_t>(argument.attr("index").integer());
-  return argument.is("_Arg") && index < results.size() &&
-         results[index].input(0) == Output(argument);
-}
-
-// The product in `body` that alone reads the loop's variable `index`, or none.
-Node ProductOfVariable(Graph body, size_t index) {
-  const Node argument = body.arguments()[index];
-  if (argument.use_count() != 2 || !IsInvariant(argument, body.results())) return {};
-  for (const Use& use : argument.uses()) {
-    if (const Node product = ProductOfItems(use.reader)) return product;
-  }
-  return {};
-}
-
-bool HoistFromWhile(Node loop, size_t index, functions::CallGraph& calls) {
-  const Model model;
-  Graph body = model.FindFunction(loop.attr("body").function());
-  const Graph condition = model.FindFunction(loop.attr("cond").function());
-  for (const Graph function : {body, condition}) {
-    if (!function || function.is_opaque() || function.arguments().size() != loop.input_count())
-      return false;
-  }
-  if (!functions::MarkOn(loop).empty() || !functions::MarkOn(body).empty()) return false;
-  const Output last = loop.output(index);
-  if (last.use_count() > 0 || last.is_kept() || condition.arguments()[index].use_count() > 0)
-    return false;
-  if (!ProductOfVariable(body, index)) return false;
-
-  Trial trial;
-  // A copy made here is not in the call graph, and has no other caller.
-  if (body.is_pinned() || calls.all_references(body) > 1) {
-    body = model.AddFunction(body.name(), body);
-    loop.SetAttr("body", Attr::Function(body.name()));
-  }
-  const Node product = ProductOfVariable(body, index);
+  const Node list = enter.input(0).node();
   Output weights = product.input(1);
-  if (IsInvariant(weights.node(), body.results()))
-    weights = loop.input(weights.node().attr("index").integer());
-  if (!Hoist(loop.input(index).node(), product, weights)) return false;
+  if (IsInvariantEnter(weights.node())) weights = weights.node().input(0);
+  if (!MayHoist(list, product, weights)) return false;
+  Trial trial;
+  if (!Hoist(list, product, weights)) return false;
   trial.Keep();
   return true;
+}
+
+// A While, with the ends of its body.
+class Loop {
+ public:
+  Loop(Node node, Graph body)
+      : node_(node), arguments_(body.arguments()), results_(body.results()) {}
+
+  // The product that alone reads the items of variable `index`, if it may be hoisted. Else none.
+  Node ProductOf(size_t index) const {
+    const Node argument = arguments_[index];
+    if (argument.use_count() != 2 || !IsInvariant(argument)) return {};
+    for (const Use& use : argument.uses()) {
+      const Node product = ProductOfItems(use.reader);
+      if (product && MayHoist(node_.input(index).node(), product, WeightsOf(product)))
+        return product;
+    }
+    return {};
+  }
+
+  Output WeightsOf(Node product) const {
+    const Output weights = product.input(1);
+    return IsInvariant(weights.node()) ? node_.input(IndexOf(weights.node())) : weights;
+  }
+
+ private:
+  static size_t IndexOf(Node end) { return static_cast<size_t>(end.attr("index").integer()); }
+
+  // Whether it is an argument that the body hands on to the next trip as it is.
+  bool IsInvariant(Node node) const {
+    return node.is("_Arg") && results_[IndexOf(node)].input(0) == Output(node);
+  }
+
+  Node node_;
+  std::vector<Node> arguments_;
+  std::vector<Node> results_;
+};
+
+// The variables of `node` that start as lists, and that only `body` reads.
+std::vector<size_t> PrivateLists(Node node, Graph body) {
+  const Graph condition = Model().FindFunction(node.attr("cond").function());
+  if (!functions::MarkOn(node).empty() || !functions::MarkOn(body).empty() || !condition ||
+      !functions::Fits(body, node.inputs(), node.outputs())) {
+    return {};
+  }
+  const std::vector<Node> tested = condition.arguments();
+  if (tested.size() != node.input_count()) return {};
+  std::vector<size_t> lists;
+  for (const Output last : node.outputs()) {
+    if (node.input(last.port()).node().is("TensorListFromTensor") && last.use_count() == 0 &&
+        !last.is_kept() && tested[last.port()].use_count() == 0) {
+      lists.push_back(last.port());
+    }
+  }
+  return lists;
+}
+
+// Returns the number of products hoisted.
+int64_t HoistFromWhile(Node node, functions::CallGraph& calls) {
+  Graph body = Model().FindFunction(node.attr("body").function());
+  std::vector<size_t> lists = PrivateLists(node, body);
+  if (lists.empty()) return 0;
+  Loop loop(node, body);
+  std::erase_if(lists, [&](size_t index) { return !loop.ProductOf(index); });
+  if (lists.empty() || (calls.is_shared(body) && !calls.MayCopy(body, kMaxGrowthBytes))) return 0;
+
+  Trial trial;
+  // Callees come first, so the counts that a copy puts wrong are not asked for again.
+  if (calls.is_shared(body)) {
+    body = Model().AddFunction(body.name(), body);
+    node.SetAttr("body", Attr::Function(body.name()));
+    loop = Loop(node, body);
+  }
+  std::vector<Node> products;
+  for (const size_t index : lists) products.push_back(loop.ProductOf(index));
+  for (size_t i = 0; const Node product : products) {
+    if (!product || !Hoist(node.input(lists[i++]).node(), product, loop.WeightsOf(product)))
+      return 0;
+  }
+  trial.Keep();
+  return std::ssize(lists);
 }
 
 struct BatchTimeSteps {
@@ -144,11 +194,8 @@ struct BatchTimeSteps {
         if (HoistFromFrame(item)) context.Count("products hoisted from frames");
       }
       for (const Node loop : graph.NodesWithOp("While", "StatelessWhile")) {
-        for (size_t index = 0; index < loop.input_count(); ++index) {
-          const bool is_list = loop.input(index).node().is("TensorListFromTensor");
-          if (is_list && HoistFromWhile(loop, index, calls))
-            context.Count("products hoisted from While");
-        }
+        const int64_t count = HoistFromWhile(loop, calls);
+        if (count > 0) context.Count("products hoisted from While", count);
       }
     }
   }

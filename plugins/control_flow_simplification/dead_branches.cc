@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "control_flow_simplification/loop_values.h"
 #include "functions/dependence.h"
@@ -28,6 +29,8 @@ class DeadBranches {
     if (taken_.empty()) return false;
     FindDead();
     if (std::ranges::any_of(dead_, [&](Node node) { return MayRevive(node); })) return false;
+    FindMerges();
+    KeepEffectsInReach();
     FindVisible();
     for (const Node merge : merges_) CutDeadInputs(merge);
     for (const Node node : dead_) {
@@ -77,13 +80,68 @@ class DeadBranches {
 
   bool CanLoseInputs(Node merge) {
     const std::vector<Output> inputs = merge.inputs();
-    if (!merge.is("Merge") || merge.is_pinned() || merge.is_protected() ||
-        merge.has_control_inputs() || merge.output(1).is_kept() ||
-        std::ranges::any_of(inputs, IsBackEdge)) {
+    if (merge.is_pinned() || merge.is_protected() || merge.has_control_inputs() ||
+        merge.output(1).is_kept() || std::ranges::any_of(inputs, IsBackEdge)) {
       return false;
     }
     return merge.output(1).use_count() == 0 ||
            std::ranges::count_if(inputs, [&](Output input) { return !IsDead(input); }) == 1;
+  }
+
+  void FindMerges() {
+    for (const Node merge : graph_.NodesWithOp("Merge")) {
+      if (!is_dead_[merge] && HasDeadInput(merge) && CanLoseInputs(merge)) merges_.insert(merge);
+    }
+  }
+
+  // For each node, a bit for each of `roots` that reaches it, before the Merges are cut or after.
+  NodeMap<uint64_t> FindReach(const std::vector<Node>& roots, bool is_cut) {
+    NodeMap<uint64_t> reach;
+    for (size_t bit = 0; bit < roots.size(); ++bit) reach[roots[bit]] = uint64_t{1} << bit;
+    for (std::vector<Node> todo = roots; !todo.empty();) {
+      const Node node = todo.back();
+      todo.pop_back();
+      const uint64_t bits = reach[node];
+      const auto visit = [&](Node source) {
+        uint64_t& known = reach[source];
+        if ((bits & ~known) != 0) todo.push_back(source);
+        known |= bits;
+      };
+      const bool loses_inputs = is_cut && merges_.contains(node);
+      std::ranges::for_each(node.control_inputs(), visit);
+      for (const Output input : node.inputs()) {
+        if (!loses_inputs || !IsDead(input)) visit(input.node());
+      }
+    }
+    return reach;
+  }
+
+  // Leaves those Merges whole without whose dead inputs some fetch would no longer run an effect.
+  void KeepEffectsInReach() {
+    std::vector<Node> effects = graph_.Nodes().list();
+    std::vector<Node> roots = effects;
+    std::erase_if(effects,
+                  [&](Node node) { return is_dead_[node] || !functions::LeavesTrace(node); });
+    if (effects.empty()) return;
+    NodeMap<bool> is_after_cut;
+    functions::MarkDownstream({merges_.begin(), merges_.end()}, is_after_cut);
+    std::erase_if(roots, [&](Node node) {
+      return !is_after_cut[node] || !(node.is_kept() || node.is("_Retval"));
+    });
+    // With more fetches than bits, every effect is taken to be at risk.
+    if (roots.size() <= std::numeric_limits<uint64_t>::digits) {
+      NodeMap<uint64_t> before = FindReach(roots, false);
+      NodeMap<uint64_t> after = FindReach(roots, true);
+      std::erase_if(effects, [&](Node effect) { return before[effect] == after[effect]; });
+    }
+    NodeMap<bool> is_after_loss;
+    functions::MarkDownstream(std::move(effects), is_after_loss);
+    std::erase_if(merges_, [&](Node merge) {
+      const auto leads_to_loss = [&](Output in) { return IsDead(in) && is_after_loss[in.node()]; };
+      if (std::ranges::none_of(merge.inputs(), leads_to_loss)) return false;
+      context_.Remark(merge, "an effect runs only because its dead input comes after it");
+      return true;
+    });
   }
 
   // Finds the dead nodes that something outside, or a node that stays as it is, names.
@@ -92,12 +150,8 @@ class DeadBranches {
     for (const Node node : graph_.Nodes()) {
       if (is_dead_[node]) {
         if (node.is_kept() || node.is("_Retval")) seeds.push_back(node);
-      } else if (Survives(node) && HasDeadInput(node)) {
-        if (CanLoseInputs(node)) {
-          merges_.push_back(node);
-        } else {
-          std::ranges::copy(functions::SourcesOf(node), std::back_inserter(seeds));
-        }
+      } else if (Survives(node) && HasDeadInput(node) && !merges_.contains(node)) {
+        std::ranges::copy(functions::SourcesOf(node), std::back_inserter(seeds));
       }
       // The search must not pass through a live Merge into inputs that it is about to lose.
       const bool is_live = !is_dead_[node];
@@ -148,7 +202,8 @@ class DeadBranches {
   Context context_;
   std::map<Node, size_t> taken_;
   std::vector<Node> dead_;
-  std::vector<Node> merges_;
+  // Those that lose their dead inputs.
+  std::set<Node> merges_;
   NodeMap<bool> is_dead_;
   NodeMap<bool> is_visible_;
   bool changed_ = false;

@@ -72,6 +72,22 @@ std::optional<FrameLoop> Recognize(const Frame& frame) {
   return loop;
 }
 
+// A file may join frames by other edges than Enter and Exit, though TensorFlow would not run it.
+bool IsClosed(const Frame& frame, uint32_t number) {
+  const auto is_inside = [&](Node node) { return node.frame() == number; };
+  const auto reads_inside = [&](Node node) {
+    return std::ranges::all_of(functions::SourcesOf(node), is_inside);
+  };
+  const auto is_read_inside = [&](Node node) {
+    return node.is("Exit") || std::ranges::all_of(functions::ReadersOf(node), [&](Node reader) {
+             return reader.is("Exit") || is_inside(reader);
+           });
+  };
+  return std::ranges::all_of(frame.nodes, reads_inside) &&
+         std::ranges::all_of(frame.nodes, is_read_inside) &&
+         std::ranges::all_of(frame.enters, is_read_inside);
+}
+
 std::map<uint32_t, Frame> SplitIntoFrames(Graph graph) {
   std::map<uint32_t, Frame> frames;
   for (const Node node : graph.Nodes()) {
@@ -90,9 +106,12 @@ FrameLoops FindFrameLoops(Graph graph) {
   FrameLoops found;
   if (graph.NodesWithOp("LoopCond").empty()) return found;
   NodeMap<bool> is_understood;
+  NodeMap<bool> is_after_trace = functions::FindAfter(graph, functions::LeavesTrace);
   for (const auto& [number, frame] : SplitIntoFrames(graph)) {
     std::optional<FrameLoop> loop = Recognize(frame);
-    if (!loop) continue;
+    if (!loop || !IsClosed(frame, number)) continue;
+    loop->follows_trace =
+        std::ranges::any_of(frame.enters, [&](Node enter) { return is_after_trace[enter]; });
     for (const Node node : loop->nodes) is_understood[node] = true;
     found.loops.push_back(*std::move(loop));
   }
@@ -101,7 +120,7 @@ FrameLoops FindFrameLoops(Graph graph) {
   std::erase_if(forks, [&](Node fork) { return is_understood[fork]; });
   NodeMap<bool> may_be_dead;
   functions::MarkDownstream(forks, may_be_dead);
-  found.is_significant = functions::FindAfterEffects(graph);
+  found.is_significant = functions::FindAfter(graph, functions::HasEffects);
   functions::MarkDownstream(forks, found.is_significant);
   std::erase_if(found.loops, [&](const FrameLoop& loop) {
     return found.is_significant[loop.condition] ||

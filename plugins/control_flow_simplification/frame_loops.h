@@ -26,6 +26,8 @@ struct FrameLoop {
   std::vector<Node> invariants;
   /// All of its nodes but the Enters and Exits, inputs first.
   std::vector<Node> nodes;
+  /// Whether an input comes after an effect that may run for no other reason.
+  bool follows_trace = false;
 };
 
 struct FrameLoops {

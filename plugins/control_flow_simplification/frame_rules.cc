@@ -79,7 +79,7 @@ class LoopRules {
     const auto runs_an_effect = [&](Node node) {
       return !in_body_.contains(node) && functions::HasEffects(node);
     };
-    if (std::ranges::any_of(loop_.nodes, runs_an_effect)) return false;
+    if (loop_.follows_trace || std::ranges::any_of(loop_.nodes, runs_an_effect)) return false;
     for (const LoopVariable& variable : loop_.variables) {
       if (variable.fork) ShortCircuit(variable);
       variable.enter.Remove();

@@ -1,7 +1,5 @@
-// Rules for If, Case and While, and for their stateless forms.
+// Rules that edit the functions of If, Case and While, and of their stateless forms.
 //
-//   a branch whose selector is known            ->  the body of the function that it takes
-//   a loop whose predicate starts out false     ->  its initial values
 //   a site whose functions have no effects      ->  its stateless form
 //   a constant argument that never changes      ->  a Const in the functions, where it can fold
 //   two loop variables that are always equal    ->  one
@@ -13,23 +11,12 @@
 #ifndef GRAPNEL_PLUGINS_CONTROL_FLOW_SIMPLIFICATION_FUNCTIONAL_RULES_H_
 #define GRAPNEL_PLUGINS_CONTROL_FLOW_SIMPLIFICATION_FUNCTIONAL_RULES_H_
 
-#include <grapnel/context.hpp>
-
-#include "control_flow_simplification/dead_branches.h"
-#include "functions/call_graph.h"
+#include "control_flow_simplification/site.h"
 
 namespace grapnel::flow {
 
-struct FunctionalRules {
-  /// Removes the branches and loops of `graph` whose course is known. Returns whether it did.
-  bool Resolve(Graph graph, SelectorValue value_of) const;
-  /// Applies the rules that edit functions. Returns whether one did.
-  bool Narrow(Graph graph) const;
-
-  functions::CallGraph& calls;
-  Context context;
-  int64_t max_growth_bytes;
-};
+/// Returns whether a rule applied to a site of `graph`.
+bool SimplifySites(Graph graph, const Library& library);
 
 /// Freezing leaves the reads of variables behind as control outputs that wait for nothing. Frees
 /// those, and returns whether there were any.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "functions/splicer.h"
+#include "functions/body.h"
 
 namespace grapnel::flow {
 namespace {
@@ -13,10 +13,6 @@ constexpr int64_t kSmallBytes = 512;
 // The most steps that the evaluation of a predicate takes.
 constexpr int kPredicateBudget = 128;
 
-std::optional<int64_t> ScalarOf(Tensor value) {
-  return value && value.rank() == 0 ? value.single_int() : std::nullopt;
-}
-
 // These take any one tensor of floats.
 bool CannotFail(Node node) {
   return node.is("Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Log1p", "Neg", "Reciprocal",
@@ -25,6 +21,10 @@ bool CannotFail(Node node) {
 }
 
 }  // namespace
+
+std::optional<int64_t> ScalarOf(Tensor value) {
+  return value && value.rank() == 0 ? value.single_int() : std::nullopt;
+}
 
 std::optional<bool> FirstPredicate(Output predicate, const EntryValue& entry_value) {
   std::map<Node, Tensor> values;

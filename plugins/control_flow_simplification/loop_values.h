@@ -9,6 +9,9 @@
 
 namespace grapnel::flow {
 
+/// The value of an integer or bool scalar. Takes none too.
+std::optional<int64_t> ScalarOf(Tensor value);
+
 /// For a node that brings a value into a loop, the tensor outside that it starts with. Else none.
 using EntryValue = std::function<Output(Node)>;
 

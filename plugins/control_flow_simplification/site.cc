@@ -4,7 +4,6 @@
 
 #include "control_flow_simplification/loop_values.h"
 #include "functions/dependence.h"
-#include "functions/splicer.h"
 
 namespace grapnel::flow {
 namespace {
@@ -55,7 +54,7 @@ std::optional<Site> Site::Of(Node node) {
     std::vector<Output> outputs = node.outputs();
     if (site.is_loop() && !site.functions_.empty()) {
       const std::vector<Node> results = function.results();
-      if (results.size() != 1) return {};
+      if (results.size() != 1 || !results[0]) return {};
       outputs = results[0].inputs();
     }
     if (!functions::Fits(function, std::span(inputs).subspan(site.first_argument_), outputs)) {
@@ -66,19 +65,9 @@ std::optional<Site> Site::Of(Node node) {
   return site;
 }
 
-bool Site::Own(functions::CallGraph& calls, int64_t max_growth_bytes) {
-  const auto is_shared = [&](Graph graph) {
-    return graph.is_pinned() || calls.all_references(graph) > 1;
-  };
-  if (std::ranges::none_of(functions_, is_shared)) return true;
-  for (const Graph function : functions_) {
-    if (!is_shared(function)) continue;
-    const functions::Body body(function);
-    if (!body.obstacle.empty() || body.has_seeded_stream || calls.is_recursive(function) ||
-        body.bytes > max_growth_bytes / calls.all_references(function)) {
-      return false;
-    }
-  }
+void Site::Own(functions::CallGraph& calls) {
+  const auto is_shared = [&](Graph function) { return calls.is_shared(function); };
+  if (std::ranges::none_of(functions_, is_shared)) return;
   std::vector<std::string_view> names;
   for (Graph& function : functions_) {
     if (is_shared(function)) {
@@ -94,7 +83,6 @@ bool Site::Own(functions::CallGraph& calls, int64_t max_growth_bytes) {
   for (size_t i = 0; i < attrs.size(); ++i) node_.SetAttr(attrs[i], Attr::Function(names[i]));
   calls.Note(node_, 1);
   for (const Graph original : originals) calls.RemoveIfUnnamed(original);
-  return true;
 }
 
 void Site::Narrow(const std::vector<bool>& arguments, const std::vector<bool>& outputs) const {
@@ -145,20 +133,43 @@ void Site::NarrowAttrs(const std::vector<bool>& arguments, const std::vector<boo
   }
 }
 
-Node Site::AddInvariant(Output value) const {
+std::vector<Node> Site::AddInvariants(const std::vector<Output>& values) const {
   std::vector<Output> inputs = node_.inputs();
-  const std::vector<NamedAttr> attrs = {{"T", Attr::Type(value.type())},
-                                        {"index", Attr::Int(std::ssize(inputs))}};
-  functions_[1].Add("invariant", "_Arg", {}, attrs);
-  const Node argument = functions_[0].Add("invariant", "_Arg", {}, attrs);
-  functions_[0].Add("invariant_result", "_Retval", {argument}, attrs);
+  std::vector<Node> arguments;
+  for (const Output value : values) {
+    const std::vector<NamedAttr> attrs = {{"T", Attr::Type(value.type())},
+                                          {"index", Attr::Int(std::ssize(inputs))}};
+    functions_[1].Add("invariant", "_Arg", {}, attrs);
+    arguments.push_back(functions_[0].Add("invariant", "_Arg", {}, attrs));
+    functions_[0].Add("invariant_result", "_Retval", {arguments.back()}, attrs);
+    inputs.push_back(value);
+  }
   if (std::vector<Shape> shapes = node_.attr("output_shapes").shapes(); !shapes.empty()) {
-    shapes.push_back(Shape::Unknown());
+    shapes.resize(inputs.size(), Shape::Unknown());
     node_.SetAttr("output_shapes", Attr::Shapes(shapes));
   }
-  inputs.push_back(value);
   node_.SetInputs(inputs);
-  return argument;
+  return arguments;
+}
+
+std::vector<Site> SitesAmong(const std::vector<Node>& nodes) {
+  std::vector<Site> sites;
+  for (const Node node : nodes) {
+    if (std::optional<Site> site = Site::Of(node)) sites.push_back(*std::move(site));
+  }
+  return sites;
+}
+
+std::vector<Site> SitesIn(Graph graph) {
+  return SitesAmong(
+      graph.NodesWithOp("If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile")
+          .list());
+}
+
+std::optional<bool> Enters(const Site& loop) {
+  return FirstPredicate(loop.functions()[1].results()[0].input(0), [&](Node node) {
+    return node.is("_Arg") ? loop.argument(node.attr("index").integer()) : Output();
+  });
 }
 
 }  // namespace grapnel::flow

@@ -2,12 +2,21 @@
 #ifndef GRAPNEL_PLUGINS_CONTROL_FLOW_SIMPLIFICATION_SITE_H_
 #define GRAPNEL_PLUGINS_CONTROL_FLOW_SIMPLIFICATION_SITE_H_
 
+#include <grapnel/context.hpp>
 #include <optional>
 #include <vector>
 
 #include "functions/call_graph.h"
 
 namespace grapnel::flow {
+
+/// What the rules share during one sweep over a model.
+struct Library {
+  functions::CallGraph& calls;
+  Context context;
+  /// The most that the copies of one function may add to the file.
+  int64_t max_growth_bytes;
+};
 
 class Site {
  public:
@@ -25,17 +34,16 @@ class Site {
   size_t argument_count() const { return node_.input_count() - first_argument_; }
   Output argument(size_t index) const { return node_.input(first_argument_ + index); }
 
-  /// Replaces each function that others use by a copy, so that it may be edited. False, with
-  /// nothing changed, if the copies of one would take more than `max_growth_bytes`.
-  bool Own(functions::CallGraph& calls, int64_t max_growth_bytes);
+  /// Replaces each function that others use by a copy, so that it may be edited.
+  void Own(functions::CallGraph& calls);
 
   // These need the functions to be owned.
 
   /// Drops the arguments and outputs that are not marked. The functions must no longer read those
   /// arguments, and nothing those outputs.
   void Narrow(const std::vector<bool>& arguments, const std::vector<bool>& outputs) const;
-  /// Adds a loop variable that stays `value`, and returns its argument in the body.
-  Node AddInvariant(Output value) const;
+  /// Adds loop variables that stay `values`, and returns their arguments in the body.
+  std::vector<Node> AddInvariants(const std::vector<Output>& values) const;
 
  private:
   Site(Node node, std::vector<Graph> functions, size_t first_argument)
@@ -47,6 +55,13 @@ class Site {
   std::vector<Graph> functions_;
   size_t first_argument_;
 };
+
+/// The sites among `nodes`.
+std::vector<Site> SitesAmong(const std::vector<Node>& nodes);
+std::vector<Site> SitesIn(Graph graph);
+
+/// Whether `loop` makes a first trip, if constants decide it.
+std::optional<bool> Enters(const Site& loop);
 
 }  // namespace grapnel::flow
 

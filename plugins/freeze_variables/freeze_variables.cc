@@ -22,13 +22,14 @@
 #include "freeze_variables/reach.h"
 #include "freeze_variables/retyping.h"
 #include "freeze_variables/saved_keys.h"
+#include "functions/body.h"
 
 namespace grapnel {
 namespace {
 
 constexpr uint32_t kTrainingParts = GRAPNEL_PART_OBJECTS | GRAPNEL_PART_COLLECTIONS;
-// Allows for a node's name, inputs and attributes.
-constexpr int64_t kBytesPerNode = 512;
+// Allows for long names and attributes.
+constexpr int64_t kSpareBytesPerNode = 512 - functions::kNodeBytes;
 
 struct Variable {
   // Nodes with one shared name are one variable.
@@ -56,14 +57,7 @@ std::vector<Node> KeptNodes(Graph graph) {
 int64_t EstimateFileSize(Model model) {
   int64_t bytes = 0;
   for (const Graph graph : model.graphs()) {
-    bytes += kBytesPerNode * std::ssize(graph.Nodes().list());
-    for (const Node node : graph.NodesWithOp("Const")) {
-      const Tensor value = node.output().constant();
-      if (value) bytes += std::ssize(value.stored_bytes());
-      for (int64_t i = 0; value && value.type() == DType::kString && i < value.stored(); ++i) {
-        bytes += std::ssize(value.string(i));
-      }
-    }
+    for (const Node node : graph.Nodes()) bytes += functions::BytesOf(node) + kSpareBytesPerNode;
   }
   return bytes;
 }

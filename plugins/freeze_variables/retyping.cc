@@ -8,6 +8,9 @@ namespace {
 // The new type of some arguments of a function, by their index.
 using ArgumentTypes = std::map<size_t, DType>;
 
+// Calls that each pass on another mix of values and handles could double the copies at each depth.
+constexpr size_t kMaxCopies = 256;
+
 // They describe the old signature, or let TensorFlow swap the function for one that has it.
 constexpr std::string_view kStaleFunctionAttrs[] = {"_input_shapes", "api_implements",
                                                     "api_preferred_device", "forward_function_name",
@@ -85,7 +88,7 @@ class Retyper {
       : values_(std::move(values)), flow_(flow), context_(context) {}
 
   void Run(Graph main) {
-    for (todo_ = {main}; !todo_.empty();) {
+    for (todo_ = {main}; !todo_.empty() && !failed_;) {
       const Graph graph = todo_.back();
       todo_.pop_back();
       // A handle never passes a Merge, so one sweep in order meets every reader after its source.
@@ -147,8 +150,13 @@ class Retyper {
 
   // The copy gets its signature at once, and its body in its turn.
   Graph Specialized(Graph function, const ArgumentTypes& types) {
-    Graph& copy = copies_[{function, types}];
+    Graph& copy = copies_[function][types];
     if (copy) return copy;
+    if (copies_[function].size() > kMaxCopies && !std::exchange(failed_, true)) {
+      context_.Fail("the function \"" + std::string(function.name()) + "\" would need more than " +
+                    std::to_string(kMaxCopies) + " copies, one for each mix of frozen arguments");
+    }
+    if (failed_) return function;
     copy = Model().AddFunction(std::string(function.name()) + "_frozen", function);
     for (const std::string_view attr : kStaleFunctionAttrs) copy.SetAttr(attr, {});
     const std::vector<Node> arguments = copy.arguments();
@@ -169,8 +177,9 @@ class Retyper {
   FormerTypes values_;
   HandleFlow& flow_;
   Context context_;
-  std::map<std::pair<Graph, ArgumentTypes>, Graph> copies_;
+  std::map<Graph, std::map<ArgumentTypes, Graph>> copies_;
   std::vector<Graph> todo_;
+  bool failed_ = false;
 };
 
 }  // namespace

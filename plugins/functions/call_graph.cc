@@ -1,5 +1,6 @@
 #include "functions/call_graph.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace grapnel::functions {
@@ -46,6 +47,13 @@ void CallGraph::Visit(Graph root) {
       path.pop_back();
     }
   }
+}
+
+bool CallGraph::MayCopy(Graph function, int64_t max_growth_bytes) {
+  Entry& entry = entries_[function];
+  const Body& body = entry.body ? *entry.body : entry.body.emplace(function);
+  return body.obstacle.empty() && !body.has_seeded_stream && !entry.is_recursive &&
+         body.bytes <= max_growth_bytes / std::max<int64_t>(entry.all_references, 1);
 }
 
 void CallGraph::Note(Node node, int change) {

@@ -2,9 +2,11 @@
 #ifndef GRAPNEL_PLUGINS_FUNCTIONS_CALL_GRAPH_H_
 #define GRAPNEL_PLUGINS_FUNCTIONS_CALL_GRAPH_H_
 
-#include <grapnel/graph.hpp>
 #include <map>
+#include <optional>
 #include <vector>
+
+#include "functions/body.h"
 
 namespace grapnel::functions {
 
@@ -26,6 +28,10 @@ class CallGraph {
   int64_t references(Graph function) { return entries_[function].references; }
   /// The same for all graphs. One that nothing reaches must still load.
   int64_t all_references(Graph function) { return entries_[function].all_references; }
+  /// Whether an edit to `function` would be seen by more than one node that names it.
+  bool is_shared(Graph function) { return function.is_pinned() || all_references(function) > 1; }
+  /// Whether each node that names `function` may have a copy, in `max_growth_bytes` for them all.
+  bool MayCopy(Graph function, int64_t max_growth_bytes);
 
   /// Counts the functions that `node` names: 1 for a new node, -1 for one about to go.
   void Note(Node node, int change);
@@ -37,6 +43,7 @@ class CallGraph {
     std::vector<Graph> callees;
     int64_t references = 0;
     int64_t all_references = 0;
+    std::optional<Body> body;
     bool is_seen = false;
     bool is_open = false;
     bool is_recursive = false;

@@ -1,5 +1,6 @@
 #include "functions/dependence.h"
 
+#include <functional>
 #include <utility>
 
 namespace grapnel::functions {
@@ -18,7 +19,8 @@ void Mark(std::vector<Node> todo, std::vector<Node> (*neighbours)(Node), NodeMap
 
 std::vector<Node> SourcesOf(Node node) {
   std::vector<Node> sources = node.control_inputs();
-  for (const Output input : node.inputs()) sources.push_back(input.node());
+  const size_t count = node.input_count();
+  for (size_t slot = 0; slot < count; ++slot) sources.push_back(node.input(slot).node());
   return sources;
 }
 
@@ -41,11 +43,18 @@ bool HasEffects(Node node) {
          !node.is("_Arg", "_Retval", "Placeholder", "PlaceholderV2", "PlaceholderWithDefault");
 }
 
-NodeMap<bool> FindAfterEffects(Graph graph) {
-  std::vector<Node> effects = graph.Nodes().list();
-  std::erase_if(effects, [](Node node) { return !HasEffects(node); });
+bool LeavesTrace(Node node) {
+  if (node.is_opaque()) return HasEffects(node);
+  return HasEffects(node) && !node.op().starts_with("Random") &&
+         !node.is("VarHandleOp", "Variable", "VariableV2", "ReadVariableOp", "ResourceGather",
+                  "VariableShape", "Identity", "TruncatedNormal");
+}
+
+NodeMap<bool> FindAfter(Graph graph, bool (*is_cause)(Node)) {
+  std::vector<Node> causes = graph.Nodes().list();
+  std::erase_if(causes, std::not_fn(is_cause));
   NodeMap<bool> marks;
-  MarkDownstream(std::move(effects), marks);
+  MarkDownstream(std::move(causes), marks);
   return marks;
 }
 

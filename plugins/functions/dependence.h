@@ -24,8 +24,12 @@ void MarkDownstream(std::vector<Node> seeds, NodeMap<bool>& marks);
 /// Whether it matters when `node` runs, or whether it runs if nothing reads it.
 bool HasEffects(Node node);
 
-/// The nodes of `graph` that have effects or come after one.
-NodeMap<bool> FindAfterEffects(Graph graph);
+/// Whether it matters that `node` runs though nothing reads it. To name or read a variable, or to
+/// draw random numbers, does not.
+bool LeavesTrace(Node node);
+
+/// The nodes of `graph` that are causes, or come after one.
+NodeMap<bool> FindAfter(Graph graph, bool (*is_cause)(Node));
 
 /// Whether a reader of `tensor` may owe an effect's order, a branch or a loop to it.
 bool IsWorthWaitingFor(Output tensor);

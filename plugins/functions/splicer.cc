@@ -12,19 +12,6 @@ constexpr std::string_view kColocationPrefix = "loc:@";
 
 bool IsMerge(Node node) { return node.is("Merge", "RefMerge"); }
 
-Obstacle ObstacleIn(Node node) {
-  if (node.is_opaque()) return "its body holds an unknown op";
-  if (node.is_pinned()) return "its body holds a node that must stay";
-  if (node.is("Placeholder", "PlaceholderV2")) return "its body holds a placeholder";
-  if (node.is_pure()) return {};
-  const Attr shared_name = node.attr("shared_name");
-  if ((shared_name && shared_name.string().empty()) || node.attr("var_name") ||
-      node.attr("tensor_name")) {
-    return "its body holds state that goes by the name of a node";
-  }
-  return {};
-}
-
 // Nested calls would otherwise give names that grow with the square of their depth.
 std::string ScopeOf(Node site) {
   constexpr size_t kLongestScope = 200;
@@ -59,55 +46,6 @@ bool MayNeedSoftPlacement(Node site, const Body& body) {
 }
 
 }  // namespace
-
-int64_t BytesOf(Node node) {
-  const Tensor value = node.is("Const") ? node.output().constant() : Tensor();
-  if (!value) return kNodeBytes;
-  if (value.type() != DType::kString) return kNodeBytes + std::ssize(value.stored_bytes());
-  int64_t bytes = kNodeBytes;
-  for (int64_t i = 0; i < value.stored(); ++i) bytes += std::ssize(value.string(i));
-  return bytes;
-}
-
-bool Fits(Graph function, List<Output> inputs, List<Output> outputs) {
-  const auto fits = [](Node end, Output tensor) {
-    const DType type = WithoutRef(tensor.type());
-    return end && (type == DType::kInvalid || type == end.attr("T").type());
-  };
-  return std::ranges::equal(function.arguments(), inputs, fits) &&
-         std::ranges::equal(function.results(), outputs, fits);
-}
-
-Body::Body(Graph function) : function(function), obstacle(MarkOn(function)) {
-  if (!obstacle.empty()) return;
-  if (HasInPlaceOps(function)) obstacle = "its body holds an in-place op";
-  // Nothing can wait for a node that may be dead or in a loop.
-  NodeMap<bool> may_not_run;
-  for (const Node node : function.Nodes()) {
-    if (node.is("_Arg", "_Retval")) continue;
-    nodes.push_back(node);
-    bytes += BytesOf(node);
-    if (obstacle.empty()) obstacle = ObstacleIn(node);
-    has_seeded_stream |= node.is_stateful() &&
-                         (node.attr("seed").integer() != 0 || node.attr("seed2").integer() != 0);
-    has_control_flow |= node.is_control_flow();
-    if (!has_control_flow) continue;
-    const auto doubts = [&](Node source) { return may_not_run[source]; };
-    const bool is_doubtful = node.is_control_flow() || std::ranges::any_of(SourcesOf(node), doubts);
-    may_not_run[node] = is_doubtful;
-  }
-
-  // With control flow, the results stand in for the effects that lead to them.
-  NodeMap<bool> is_awaited;
-  if (has_control_flow) MarkUpstream(function.results(), is_awaited);
-  for (const Node node : Reversed(nodes)) {
-    if (is_awaited[node] || !(HasEffects(node) || node.is_control_output())) continue;
-    if (may_not_run[node]) obstacle = "its body has an effect behind a Switch that no result needs";
-    last_effects.push_back(node);
-    MarkUpstream({node}, is_awaited);
-  }
-  std::ranges::reverse(last_effects);
-}
 
 // One copy of a body, on its way into the graph.
 class Splicer::Copy {

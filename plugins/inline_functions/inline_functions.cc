@@ -53,7 +53,8 @@ class Inliner {
  private:
   struct Verdict {
     Obstacle obstacle = "its function is recursive";
-    // These count the calls in the body as inlined.
+    // These count the calls in the body as inlined. A call keeps its own bytes too: it takes time
+    // to inline, though its function be empty.
     int64_t bytes = 0;
     bool has_seeded_stream = false;
   };
@@ -65,7 +66,7 @@ class Inliner {
     for (const Node node : body.nodes) {
       const Graph callee = node.calls_functions() ? CalleeOf(node) : Graph();
       if (!callee || !verdicts_[callee].obstacle.empty() || !MarkOn(node).empty()) continue;
-      verdict.bytes += verdicts_[callee].bytes - kNodeBytes;
+      verdict.bytes += verdicts_[callee].bytes;
       verdict.has_seeded_stream |= verdicts_[callee].has_seeded_stream;
     }
     if (!verdict.obstacle.empty()) return verdict;

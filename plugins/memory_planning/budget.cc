@@ -7,6 +7,8 @@
 #include <map>
 #include <span>
 
+#include "functions/call_graph.h"
+
 namespace grapnel::memory {
 namespace {
 
@@ -14,6 +16,8 @@ namespace {
 constexpr std::array<std::string_view, 3> kMarks = {
     "_grapnel_scheduled_for", "_grapnel_recomputed_for", "_grapnel_swapped_for"};
 constexpr size_t kCulpritsNamed = 5;
+// The simulator follows calls no deeper, so what lies beyond adds nothing to the predicted peak.
+constexpr int kMaxCallDepth = 48;
 
 std::string Figure(double value, std::string_view unit) {
   std::array<char, 32> digits = {};
@@ -81,19 +85,21 @@ bool IsPlanned(Graph graph, Technique technique, int64_t limit) {
 struct Callee {
   Graph graph;
   double reserved = 0;
+  int depth = 0;
 };
 
 // For each step, the bytes that other steps made on its device and that are alive during it.
 std::vector<double> HeldDuring(const Timeline& run) {
-  std::vector<DeviceBytes> changes(run.steps.size() + 1, DeviceBytes(run.devices.size()));
+  std::vector<std::vector<std::pair<uint32_t, double>>> changes(run.steps.size() + 1);
   for (const grapnel_buffer& buffer : run.buffers) {
-    changes[buffer.first_step + 1][buffer.device] += buffer.bytes;
-    changes[buffer.last_step + 1][buffer.device] -= buffer.bytes;
+    const auto bytes = static_cast<double>(buffer.bytes);
+    changes[buffer.first_step + 1].emplace_back(buffer.device, bytes);
+    changes[buffer.last_step + 1].emplace_back(buffer.device, -bytes);
   }
   DeviceBytes held(run.devices.size());
   std::vector<double> during;
   for (size_t step = 0; step < run.steps.size(); ++step) {
-    for (size_t device = 0; device < held.size(); ++device) held[device] += changes[step][device];
+    for (const auto& [device, bytes] : changes[step]) held[device] += bytes;
     during.push_back(held[run.steps[step].device]);
   }
   return during;
@@ -106,13 +112,14 @@ std::vector<Callee> FindCallees(Model model) {
   std::map<Graph, size_t> places;
   for (size_t next = 0; next < callees.size(); ++next) {
     const Callee caller = callees[next];
+    if (caller.depth == kMaxCallDepth || functions::CallersIn(caller.graph).empty()) continue;
     const Timeline run = Simulate(caller.graph);
     const std::vector<double> held = HeldDuring(run);
     for (size_t step = 0; step < run.steps.size(); ++step) {
       for (const Graph function : Node(run.steps[step].node).callees()) {
         if (function.is_opaque()) continue;
         const auto [place, is_new] = places.try_emplace(function, callees.size());
-        if (is_new) callees.push_back({function});
+        if (is_new) callees.push_back({function, 0, caller.depth + 1});
         double& reserved = callees[place->second].reserved;
         reserved = std::max(reserved, caller.reserved + held[step]);
       }
@@ -211,7 +218,7 @@ void FittingPass::FitModel(Model model, Context context, Technique technique, st
   const std::vector<Callee> callees = FindCallees(model);
   bool is_changed = false;
   for (size_t i = callees.size(); i-- > 0;) {
-    const auto [graph, reserved] = callees[i];
+    const auto [graph, reserved, depth] = callees[i];
     const bool has_hints = HasAttr(graph, hint);
     if ((fits && !has_hints) || IsPlanned(graph, technique, nominal)) continue;
     Task task = {graph, i == 0 && !is_changed ? before : Simulate(graph), {}};

@@ -2,7 +2,8 @@
 
 #include <numeric>
 
-#include "memory_planning/branches.h"
+#include "functions/branches.h"
+#include "functions/dependence.h"
 
 namespace grapnel::memory {
 namespace {
@@ -32,7 +33,7 @@ class Precedence {
   }
 
   std::vector<Node> Before(Node node) const {
-    std::vector<Node> sources = SourcesOf(node);
+    std::vector<Node> sources = functions::SourcesOf(node);
     if (loops_.empty()) return sources;
     std::erase_if(sources,
                   [](Node source) { return source.is("NextIteration", "RefNextIteration"); });
@@ -87,11 +88,14 @@ int64_t LeastPlannedBytes(const Task& task) {
   return INT64_MAX;
 }
 
-bool IsHinted(Output tensor) {
-  return tensor.node().own_attr(kRecomputeHint) ||
-         std::ranges::any_of(tensor.uses(), [](const Use& use) {
-           return static_cast<bool>(use.reader.own_attr(kSwapHint));
-         });
+// For each output, whether the user has asked for it to be recomputed or swapped.
+std::vector<bool> FindHinted(Node node) {
+  std::vector<bool> is_hinted(node.output_count(),
+                              static_cast<bool>(node.own_attr(kRecomputeHint)));
+  for (const Use& use : node.uses()) {
+    if (use.port < is_hinted.size() && use.reader.own_attr(kSwapHint)) is_hinted[use.port] = true;
+  }
+  return is_hinted;
 }
 
 bool IsPlainData(Output tensor) {
@@ -103,7 +107,7 @@ class DataflowBuilder {
   explicit DataflowBuilder(const Task& task)
       : task_(task),
         precedence_(task.graph),
-        is_unconditional_(FindUnconditional(task.graph)),
+        is_unconditional_(functions::FindUnconditional(task.graph)),
         hazards_(FindHazards(task.graph, task.run)),
         least_bytes_(LeastPlannedBytes(task)) {
     for (const grapnel_step& step : task.run.steps) records_[Node(step.node)].step = &step;
@@ -200,11 +204,15 @@ class DataflowBuilder {
 
   void AddWrites(Id id) {
     Step& step = flow_.steps[id];
+    std::optional<std::vector<bool>> hinted;
+    const auto is_hinted = [&](int32_t port) -> bool {
+      return (hinted ? *hinted : hinted.emplace(FindHinted(step.node)))[port];
+    };
     for (const grapnel_buffer* buffer : records_[step.node].buffers) {
       const auto bytes = static_cast<double>(buffer->bytes);
       if (buffer->output.port < 0) {
         step.scratch_bytes = bytes;
-      } else if (buffer->bytes >= least_bytes_ || IsHinted(Output(buffer->output))) {
+      } else if (buffer->bytes >= least_bytes_ || is_hinted(buffer->output.port)) {
         const Id value = step.first_output + buffer->output.port;
         flow_.values[value].buffer = step.writes.emplace_back(flow_.buffer_count());
         flow_.buffers.push_back({value, id, buffer->device, bytes, {}, false, step.is_orderable});
@@ -271,13 +279,6 @@ class DataflowBuilder {
 };
 
 }  // namespace
-
-std::vector<Node> SourcesOf(Node node) {
-  std::vector<Node> sources = node.control_inputs();
-  const size_t count = node.input_count();
-  for (size_t slot = 0; slot < count; ++slot) sources.push_back(node.input(slot).node());
-  return sources;
-}
 
 Dataflow Dataflow::Of(const Task& task) {
   DataflowBuilder builder(task);

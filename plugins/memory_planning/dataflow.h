@@ -19,9 +19,6 @@ inline constexpr Id kNever = INT32_MAX;
 inline constexpr std::string_view kRecomputeHint = "_recompute_hint";
 inline constexpr std::string_view kSwapHint = "_swap_to_host";
 
-/// The nodes that `node` reads or waits for.
-std::vector<Node> SourcesOf(Node node);
-
 struct Step {
   Node node;
   uint32_t device = 0;

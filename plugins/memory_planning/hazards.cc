@@ -3,19 +3,34 @@
 #include <algorithm>
 #include <map>
 
-#include "memory_planning/dataflow.h"
+#include "functions/dependence.h"
 
 namespace grapnel::memory {
 namespace {
 
+using functions::SourcesOf;
+
 constexpr size_t kMaskBits = 64;
 // Stands for the hazards that found no bit of their own. Nothing tolerates it.
 constexpr uint64_t kOverflow = uint64_t{1} << (kMaskBits - 1);
+// To read a variable fails until it is initialized. So a fetch that reads none, or that first asks
+// whether it may, could be the initializer.
+constexpr uint64_t kReadsVariable = kOverflow >> 1;
+constexpr uint64_t kAsksIfInitialized = kOverflow >> 2;
+constexpr size_t kFreeBits = kMaskBits - 3;
 
 bool IsHazard(Node node) {
-  if (node.is_pure() || node.is_control_flow() || node.op().starts_with("Random")) return false;
-  return !node.is("VarHandleOp", "Variable", "VariableV2", "ReadVariableOp", "ResourceGather",
-                  "VariableShape", "Identity", "PlaceholderWithDefault", "TruncatedNormal");
+  return functions::LeavesTrace(node) || node.op() == "_Feed" ||
+         node.is("Placeholder", "PlaceholderV2", "_Arg", "_Retval");
+}
+
+uint64_t UseOfVariables(Node node) {
+  if (node.is("VarIsInitializedOp", "IsVariableInitialized")) return kAsksIfInitialized;
+  const auto is_reference = [](Output input) { return IsRef(input.type()); };
+  const bool reads =
+      node.is("ReadVariableOp", "ResourceGather", "VariableShape") ||
+      (!functions::LeavesTrace(node) && std::ranges::any_of(node.inputs(), is_reference));
+  return reads ? kReadsVariable : 0;
 }
 
 // The kept nodes that could come to wait for something. That leaves out the variables, initializers
@@ -64,17 +79,18 @@ NodeMap<Hazards> FindHazards(Graph graph, const Timeline& run) {
 
   std::map<uint64_t, uint64_t> bits;
   for (const Node node : nodes) {
-    uint64_t brought = 0;
+    uint64_t brought = is_run[node] ? UseOfVariables(node) : 0;
     if (is_run[node] && IsHazard(node)) {
-      const uint64_t unused = uint64_t{1} << std::min(bits.size(), kMaskBits - 1);
-      brought = bits.try_emplace(keys[node], unused).first->second;
+      const uint64_t unused = bits.size() < kFreeBits ? uint64_t{1} << bits.size() : kOverflow;
+      brought |= bits.try_emplace(keys[node], unused).first->second;
     }
     for (const Node source : SourcesOf(node)) brought |= hazards[source].brought;
     hazards[node].brought = brought;
   }
   for (const Node fetch : fetches) {
     const uint64_t brought = hazards[fetch].brought;
-    hazards[fetch].tolerated = brought & ~kOverflow;
+    const uint64_t refused = (brought & kAsksIfInitialized) != 0 ? kReadsVariable : 0;
+    hazards[fetch].tolerated = brought & ~(kOverflow | refused);
   }
   for (size_t i = nodes.size(); i-- > 0;) {
     const uint64_t tolerated = hazards[nodes[i]].tolerated;

@@ -7,8 +7,9 @@
 namespace grapnel::memory {
 
 /// Kept nodes can be fetched one at a time. If the loss came to wait for an optimizer's update,
-/// fetching it would train the model; if it came to wait for another input, it would fail. Such
-/// effects and inputs are hazards, and a set of them is a bit mask.
+/// fetching it would train the model; if it came to wait for another input, it would fail, and so
+/// would an initializer that came to read a variable. These are hazards, and a set of them is a bit
+/// mask.
 struct Hazards {
   /// Those that run when the node does.
   uint64_t brought = 0;

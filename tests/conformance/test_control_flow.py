@@ -271,3 +271,38 @@ def test_random_control_flow(grapnel, pipeline, functional, seed):
     optimized = grapnel.optimize(graph, pipeline, **ends)
     assert_same(observe(graph), observe(optimized), tolerance=1e-5)
     assert grapnel.optimize(optimized, pipeline, **ends) == optimized
+
+
+@pytest.mark.parametrize("skipped", ["branch", "loop"])
+def test_effect_runs_though_only_skipped_code_reads_it(grapnel, pipeline, skipped):
+    with building(functional=False) as (graph, x):
+        state = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[2, 2], shared_name="state")
+        tf.raw_ops.AssignVariableOp(resource=state, value=X, name="reset")
+        tf.raw_ops.ReadVariableOp(resource=state, dtype=tf.float32, name="read")
+        with tf.control_dependencies([tf.raw_ops.AssignAddVariableOp(resource=state, value=x)]):
+            updated = tf.identity(x)
+        if skipped == "branch":
+            result = tf.cond(tf.constant(False), lambda: -updated, lambda: x)
+        else:
+            result = tf.while_loop(lambda i, h: i < 0, lambda i, h: (i + 1, h * updated), [0, x])[1]
+        tf.identity(result, name="out")
+    graph = graph.as_graph_def()
+    optimized = grapnel.optimize(graph, pipeline, fetches=["reset", "out", "read"], feeds=["x"])
+    for version in (graph, optimized):
+        with start(version) as runtime:
+            runtime.run("reset")
+            runtime.run("out:0", {"x:0": X})
+            assert_same([X + X], [runtime.run("read:0")])
+
+
+@pytest.mark.parametrize("leaf", ["r = _Retval(x) {index: 0}", "y = Neg(x) r = _Retval(y) {index: 0}"])
+def test_calls_that_double_at_each_depth_end_soon(grapnel, tmp_path, leaf):
+    lines = ["x = Placeholder() {dtype: float}", "out = PartitionedCall(x) {f: @f60, Tout: [float]}"]
+    lines.append(f"function f0 {{ x = _Arg() {{T: float, index: 0}} {leaf} }}")
+    for depth in range(60):
+        call = f"{{f: @f{depth}, Tout: [float]}}"
+        lines.append(f"function f{depth + 1} {{ x = _Arg() {{T: float, index: 0}}")
+        lines.append(f"a = PartitionedCall(x) {call} b = PartitionedCall(a) {call} r = _Retval(b) {{index: 0}} }}")
+    source, out = grapnel.save("\n".join(lines).encode(), "in.graph"), tmp_path / "out.pb"
+    grapnel.call("optimize", source, "-o", out, "--passes=inline_functions", "--fetch=out")
+    assert out.stat().st_size < 1 << 23

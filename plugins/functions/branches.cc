@@ -1,8 +1,8 @@
-#include "memory_planning/branches.h"
+#include "functions/branches.h"
 
 #include <map>
 
-namespace grapnel::memory {
+namespace grapnel::functions {
 namespace {
 
 // Branches form a tree, whose root is the graph itself.
@@ -86,4 +86,4 @@ NodeMap<bool> FindUnconditional(Graph graph) {
   return is_unconditional;
 }
 
-}  // namespace grapnel::memory
+}  // namespace grapnel::functions
