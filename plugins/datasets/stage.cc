@@ -153,4 +153,9 @@ void Bypass(Node stage) {
   }
 }
 
+// Backwards, or what the first stages wait for would be handed down the whole run.
+void BypassAllButLast(const std::vector<Node>& run) {
+  std::for_each(run.rbegin() + 1, run.rend(), Bypass);
+}
+
 }  // namespace grapnel::datasets

@@ -65,6 +65,8 @@ Attr FusedMetadata(List<Node> stages);
 
 /// Makes the readers of `stage` read its input. `Survey::MayBypass` says whether that can be done.
 void Bypass(Node stage);
+/// The same for all stages of `run` but the last, each of which reads the one before.
+void BypassAllButLast(const std::vector<Node>& run);
 
 }  // namespace grapnel::datasets
 

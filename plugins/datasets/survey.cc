@@ -5,6 +5,7 @@
 #include "datasets/elementwise.h"
 #include "datasets/functions.h"
 #include "datasets/traits.h"
+#include "functions/dependence.h"
 
 namespace grapnel::datasets {
 namespace {
@@ -13,6 +14,9 @@ constexpr unsigned kUnknownOrigin = kAssertsNext - 1;
 constexpr unsigned kUnknownFate = kRestarted | kCutShort | kErrorsIgnored | kEscapes;
 // Calls that nest deeper are taken to have effects.
 constexpr int kMaxCallDepth = 32;
+// What the copies of a function that stages share may add to the file: in all, or else for each.
+constexpr int64_t kMaxGrowthBytes = 1 << 19;
+constexpr int64_t kSmallFunctionBytes = 1 << 12;
 
 bool IgnoresErrors(Node stage) {
   return stage.is("IgnoreErrorsDataset", "ExperimentalIgnoreErrorsDataset");
@@ -20,6 +24,11 @@ bool IgnoresErrors(Node stage) {
 
 bool IsFusedShuffle(Node stage) {
   return stage.is("ShuffleAndRepeatDataset", "ShuffleAndRepeatDatasetV2");
+}
+
+bool DoesRealWork(Node stage) {
+  return (TraitsOf(stage) & kWrapper) == 0 &&
+         !stage.is("TakeDataset", "SkipDataset", "RepeatDataset", "AssertCardinalityDataset");
 }
 
 // How many passes it makes over its input. Negative if there may be no end to them.
@@ -54,6 +63,7 @@ Survey::Survey(Model model, Context context, Rewrite rewrite, List<std::string_v
     : context_(context), rewrite_(rewrite) {
   const std::vector<Graph> graphs = model.graphs();
   for (const Graph graph : graphs) {
+    has_in_place_ops_ |= functions::HasInPlaceOps(graph);
     for (const Node stage : graph.NodesWithOp("OptionsDataset")) {
       fate_by_any_options_ |= FateBy(OptionsOf(stage, rewrite));
     }
@@ -97,6 +107,8 @@ void Survey::FindOrigin(Node stage) {
 
   const unsigned traits = TraitsOf(stage);
   if (traits == 0) origin |= kAssertsNext;
+  if (DoesRealWork(stage)) origin &= ~kWorksAhead;
+  if ((traits & kAsynchronous) != 0) origin |= kWorksAhead;
   if ((traits & kPositional) != 0 && (origin & kReorders) != 0) origin |= kVaries;
   if ((traits & kDrops) != 0 && (origin & kEndless) != 0) origin |= kMayStall;
   if (stage.is("TakeDataset") && IntInput(stage, 1) >= 0) origin &= ~kEndless;
@@ -191,6 +203,7 @@ bool Survey::MayRewrite(Node stage) const {
 bool Survey::MayBypass(Node stage) const {
   if (!MayRewrite(stage)) return false;
   if (stage.input(0).node().is_opaque()) return context_.Decline(stage, "it reads an unknown op");
+  if (has_in_place_ops_) return context_.Decline(stage, "the model has an in-place op");
   return true;
 }
 
@@ -223,6 +236,12 @@ bool Survey::MayJoinFunction(Node stage, const Callback& callback) {
     return context_.Decline(stage, "its function cannot be made part of another");
   }
   if (HasEffects(callback.function)) return context_.Decline(stage, "its function has effects");
+  functions::CallGraph& calls = calls_ ? *calls_ : calls_.emplace(Model());
+  const int64_t limit =
+      std::max(kMaxGrowthBytes, kSmallFunctionBytes * calls.all_references(callback.function));
+  if (calls.is_shared(callback.function) && !calls.MayCopy(callback.function, limit)) {
+    return context_.Decline(stage, "its function is shared, and cannot be copied");
+  }
   return true;
 }
 

@@ -10,12 +10,13 @@
 
 #include "datasets/options.h"
 #include "datasets/stage.h"
+#include "functions/call_graph.h"
 #include "grapnel/context.hpp"
 
 namespace grapnel::datasets {
 
-/// What may be so of a dataset. One of unknown origin has them all, but for `kAssertsNext`.
-enum Origin : uint8_t {
+/// What may be so of a dataset. One of unknown origin has them all, but for the last two.
+enum Origin : uint16_t {
   kHasEffects = 1 << 0,
   kMayFail = 1 << 1,
   /// Each pass has the elements in another order.
@@ -29,6 +30,8 @@ enum Origin : uint8_t {
   kMayStall = 1 << 6,
   /// A stage checks which stages follow it.
   kAssertsNext = 1 << 7,
+  /// The last stage that does any real work does it ahead of its reader.
+  kWorksAhead = 1 << 8,
 };
 
 /// What may be done with a dataset.
@@ -90,6 +93,8 @@ class Survey {
   NodeRange stages_{{}};
   std::map<Node, Flow> flows_;
   std::map<Graph, bool> effects_;
+  std::optional<functions::CallGraph> calls_;
+  bool has_in_place_ops_ = false;
   /// The functions that make the dataset of a OneShotIterator.
   std::set<Graph> factories_;
   /// The options of a dataset that escapes could be any in the model.

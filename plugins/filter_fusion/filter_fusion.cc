@@ -78,7 +78,7 @@ void Fuse(const std::vector<Node>& run, Context context) {
              {{"predicate", fused.Return({accepted})},
               {"Targuments", fused.captured_types()},
               {"metadata", FusedMetadata(run)}});
-  for (const Node filter : std::span(run).first(run.size() - 1)) Bypass(filter);
+  BypassAllButLast(run);
 }
 
 struct FilterFusion {

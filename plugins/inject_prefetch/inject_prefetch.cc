@@ -22,15 +22,6 @@ Node FirstWrapper(Node consumer) {
   }
 }
 
-// Whether the last stage that does any real work does it ahead of its reader.
-bool WorksAhead(Node stage) {
-  while ((TraitsOf(stage) & kWrapper) != 0 ||
-         stage.is("TakeDataset", "SkipDataset", "RepeatDataset", "AssertCardinalityDataset")) {
-    stage = stage.input(0).node();
-  }
-  return (TraitsOf(stage) & kAsynchronous) != 0;
-}
-
 // None for a stage that does not declare the elements it gives, as readers of files do not.
 Attr ElementTypes(Node stage) {
   const Attr types = stage.attr("output_types");
@@ -39,7 +30,7 @@ Attr ElementTypes(Node stage) {
 
 bool MayPrefetch(Node stage, const Survey& survey, Context context) {
   if (TraitsOf(stage) == 0 || !ElementTypes(stage) || ElementShapes(stage).empty()) return false;
-  if (WorksAhead(stage) || survey.Goes(stage, kEscapes)) return false;
+  if (survey.Comes(stage, kWorksAhead) || survey.Goes(stage, kEscapes)) return false;
   if (Predates(Release::k1_15)) {
     return context.Decline(stage, "the TensorFlow that wrote it may not tune a prefetch");
   }

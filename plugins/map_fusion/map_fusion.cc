@@ -63,7 +63,7 @@ class MapRun {
       attrs.emplace_back("deterministic", Attr::String("true"));
     }
     MutateLike(last, pace_, fused.StageInputs(last.input(0), ParallelCalls(pace_)), attrs);
-    for (const Node map : std::span(maps_).first(size() - 1)) Bypass(map);
+    BypassAllButLast(maps_);
   }
 
  private:
