@@ -117,7 +117,7 @@ Output PointwiseRegion::ApplyTo(Output value) const {
         input = copies[at];
       }
     }
-    copies.push_back(Builder(node).Copy(node, inputs, {{"_output_shapes", {}}}));
+    copies.push_back(Builder(node).Copy(node, inputs));
   }
   return copies.back();
 }

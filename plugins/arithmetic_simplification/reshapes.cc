@@ -71,8 +71,7 @@ Rewrite AfterReduction(Node node) {
     if (!keeps) shape.dims().erase(shape.dims().begin() + static_cast<ptrdiff_t>(axis));
   }
   if (shape != node.output().shape() || !ReshapedFrom(node)) return {};
-  return Builder(node).Copy(reduction, reduction.inputs(),
-                            {{"keep_dims", Attr::Bool(keeps)}, {"_output_shapes", {}}});
+  return Builder(node).Copy(reduction, reduction.inputs(), {{"keep_dims", Attr::Bool(keeps)}});
 }
 
 constexpr Rule kRules[] = {
