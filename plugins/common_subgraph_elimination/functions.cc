@@ -77,6 +77,23 @@ bool HasRelatives(Graph function) {
          function.attr("forward_function_name") || function.attr("backward_function_name");
 }
 
+// Those that a node calls, and those that an unknown op may name in a plain string.
+std::set<Graph> NamedFunctions(Model model) {
+  std::set<Graph> named;
+  for (const Graph graph : model.graphs()) {
+    for (const Node node : graph.Nodes()) {
+      if (node.calls_functions())
+        std::ranges::copy(node.callees(), std::inserter(named, named.end()));
+      if (!node.is_opaque()) continue;
+      for (const NamedAttr& attr : node.own_attrs()) {
+        for (const std::string_view text : attr.value.strings())
+          named.insert(model.FindFunction(text));
+      }
+    }
+  }
+  return named;
+}
+
 }  // namespace
 
 std::vector<Graph> CalleesFirst(Model model) {
@@ -109,12 +126,10 @@ std::vector<Graph> CalleesFirst(Model model) {
   return order;
 }
 
-void FunctionMerger::RedirectCalls(Graph graph) {
+void FunctionMerger::RedirectCalls(Graph graph) const {
   if (original_of_.empty()) return;
   for (const Node node : graph.Nodes()) {
-    if (!node.calls_functions()) continue;
-    Redirect(node);
-    for (const Graph callee : node.callees()) called_.insert(callee);
+    if (node.calls_functions()) Redirect(node);
   }
 }
 
@@ -130,8 +145,10 @@ void FunctionMerger::Add(Graph function) {
 }
 
 void FunctionMerger::RemoveDuplicates(Context context) const {
+  if (original_of_.empty()) return;
+  const std::set<Graph> named = NamedFunctions(Model());
   for (const auto& [duplicate, original] : original_of_) {
-    if (called_.contains(duplicate)) continue;
+    if (named.contains(duplicate)) continue;
     Model().RemoveFunction(duplicate);
     context.Count("functions merged");
   }

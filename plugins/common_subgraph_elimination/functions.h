@@ -18,7 +18,7 @@ std::vector<Graph> CalleesFirst(Model model);
 class FunctionMerger {
  public:
   // Makes the calls in `graph` name the originals of the duplicates found so far.
-  void RedirectCalls(Graph graph);
+  void RedirectCalls(Graph graph) const;
   // Looks for an earlier function that is the same as `function`, which is not edited after this.
   void Add(Graph function);
   // Once the calls of every graph have been redirected.
@@ -33,7 +33,6 @@ class FunctionMerger {
   std::map<Graph, Graph> original_of_;
   // Those that hold no state of their own, so that two callers may share one instance.
   std::set<Graph> shareable_;
-  std::set<Graph> called_;
 };
 
 }  // namespace grapnel

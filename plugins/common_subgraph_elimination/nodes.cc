@@ -76,7 +76,9 @@ class NodeTable {
 }  // namespace
 
 bool HidesState(std::string_view op) {
-  return op.find("Dataset") != std::string_view::npos || op.starts_with("TensorArray");
+  // The fractional poolings draw their windows at random.
+  return op.find("Dataset") != std::string_view::npos || op.starts_with("TensorArray") ||
+         op == "FractionalAvgPool" || op == "FractionalMaxPool";
 }
 
 void MergeNodes(Graph graph, Context context) {
