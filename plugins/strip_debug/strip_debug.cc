@@ -4,13 +4,18 @@
 //   Assert(condition, data...), PrintV2(text)  ->  nothing
 //
 // Values do not change, and what waited for such an op goes on waiting for the effects and branches
-// behind it. But bad input is no longer caught, so no bundled pipeline runs this. A node that is
+// behind it. But bad input is no longer caught, so `default` does not run this. A node that is
 // pinned or protected stays.
 
 #include <grapnel/plugin.hpp>
 
 namespace grapnel {
 namespace {
+
+// A removed node hands what it waited for to its readers, so down a chain of checks the control
+// inputs pile up. A node with more than this many is removed on the way back up, when its readers
+// are nodes that stay.
+constexpr size_t kMostHandedDown = 8;
 
 bool Bypass(Node node) {
   if (node.graph().Replace(node, node.input(0))) return true;
@@ -20,20 +25,32 @@ bool Bypass(Node node) {
   return true;
 }
 
+void Strip(Node node, Context context) {
+  const bool prints = node.is("Print", "PrintV2");
+  if (node.output_count() == 0 ? node.graph().ReplaceOutputs(node, {}) : Bypass(node)) {
+    context.Count(prints ? "prints removed" : "checks removed");
+  }
+}
+
 struct StripDebug {
   static constexpr auto kName = "strip_debug";
   static constexpr auto kSummary = "Removes Assert, CheckNumerics and Print ops.";
   static constexpr auto kGivesUp = "Failed checks raise no error, and nothing is printed.";
 
   void Run(Graph graph, Context context) const {
-    for (const Node node :
-         graph.NodesWithOp("Assert", "PrintV2", "CheckNumerics", "CheckNumericsV2", "Print")) {
-      const bool prints = node.is("Print", "PrintV2");
+    std::vector<Node> later;
+    for (const Node node : graph.Nodes()) {
+      if (!node.is("Assert", "PrintV2", "CheckNumerics", "CheckNumericsV2", "Print")) continue;
       if (node.is_pinned() || node.is_protected()) {
         context.Decline(node, "it is pinned or protected");
-      } else if (node.output_count() == 0 ? graph.ReplaceOutputs(node, {}) : Bypass(node)) {
-        context.Count(prints ? "prints removed" : "checks removed");
+      } else if (node.control_inputs().size() > kMostHandedDown) {
+        later.push_back(node);
+      } else {
+        Strip(node, context);
       }
+    }
+    for (auto node = later.rbegin(); node != later.rend(); ++node) {
+      if (node->alive()) Strip(*node, context);
     }
   }
 };
