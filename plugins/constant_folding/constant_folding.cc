@@ -81,7 +81,7 @@ class Sweep {
   bool Infer(Node node) {
     const std::string_view op = node.op();
     if (op == "Reshape" && targets_.Simplify(node, context_)) return true;
-    if (op == "Mul" || op == "Prod" || op == "Pack") targets_.NoteProduct(node);
+    if (op == "Mul" || op == "Prod") targets_.NoteProduct(node);
     if (op == "ZerosLike" || op == "OnesLike") return FoldFromShape(node);
     if (op == "BroadcastGradientArgs") return FoldGradientAxes(node, context_);
     return HasIntegerOutputs(node) &&

@@ -14,7 +14,8 @@ constexpr int64_t kSmallBytes = 256;
 // Beyond this many, the readers of one constant share their allowances.
 constexpr int64_t kReadersWithFullAllowance = 64;
 // A region that does not pay is evaluated in vain in every round. So an inner value may be as large
-// as the largest source or as this, and all of them together a few times that.
+// as the largest source or as this, and all of them together a few times that. The count starts
+// again where large values are reduced to a small one, which is sure to pay.
 constexpr int64_t kInnerBytes = 256 << 10;
 constexpr int64_t kInnerCopies = 8;
 constexpr int64_t kTooLarge = int64_t{1} << 32;
@@ -26,11 +27,20 @@ int64_t FileBytes(Tensor tensor) {
   return bytes;
 }
 
+// Takes constant time, also for strings.
+bool IsSmall(Tensor tensor) {
+  return tensor.stored() <= kSmallBytes && FileBytes(tensor) <= kSmallBytes;
+}
+
 // What the elements that the file leaves out will take in memory.
 double RepeatedBytes(Tensor tensor) {
   const auto width =
       static_cast<double>(tensor.type() == DType::kString ? 24 : SizeOf(tensor.type()));
   return static_cast<double>(tensor.elements() - tensor.stored()) * width;
+}
+
+bool Reduces(List<Tensor> operands, List<Tensor> values) {
+  return values.size() == 1 && IsSmall(values[0]) && !std::ranges::all_of(operands, IsSmall);
 }
 
 bool IsNeeded(Output output) { return output.use_count() != 0 || output.is_kept(); }
@@ -50,7 +60,7 @@ std::vector<std::vector<Node>> SplitIntoRegions(const std::vector<Node>& nodes) 
     indices.emplace(nodes[index], index);
     for (const Output input : nodes[index].inputs()) {
       const Tensor constant = input.constant();
-      if (constant && FileBytes(constant) <= kSmallBytes) continue;
+      if (constant && IsSmall(constant)) continue;
       const size_t other = root(indices.emplace(input.node(), index).first->second);
       const size_t own = root(index);
       parents[std::max(own, other)] = std::min(own, other);
@@ -91,7 +101,8 @@ Folder::Sources Folder::Survey() {
     const Node constant = *run;
     const auto end = std::upper_bound(run, constants_.end(), constant);
     const auto uses = static_cast<int64_t>(constant.use_count());
-    const int64_t bytes = FileBytes(constant.output().constant());
+    int64_t& bytes = file_bytes_[constant];
+    if (bytes == 0) bytes = FileBytes(constant.output().constant());
     sources.largest_bytes = std::max(sources.largest_bytes, bytes);
     if (end - run == uses && !constant.is_kept()) sources.freed_bytes += bytes;
     if (bytes > kSmallBytes) readers = std::max(readers, uses);
@@ -105,7 +116,8 @@ Folder::Sources Folder::Survey() {
 void Folder::EvaluateMembers(const Sources& sources) {
   const int64_t inner_bytes = std::max(sources.largest_bytes, kInnerBytes);
   const int64_t outer_bytes = sources.freed_bytes + sources.allowance;
-  int64_t spare_bytes = kInnerCopies * std::max(inner_bytes, outer_bytes);
+  const int64_t all_bytes = kInnerCopies * std::max(inner_bytes, outer_bytes);
+  int64_t spare_bytes = all_bytes;
   for (Member& member : members_) {
     operands_.resize(member.node.input_count());
     for (size_t slot = 0; slot < operands_.size(); ++slot) {
@@ -124,6 +136,7 @@ void Folder::EvaluateMembers(const Sources& sources) {
       met_denormals_[member.node] = true;
       member.values.clear();
     }
+    if (Reduces(operands_, member.values)) spare_bytes = all_bytes;
   }
   for (const Member& member : members_) places_[member.node] = 0;
   std::erase_if(members_, [](const Member& member) { return member.values.empty(); });

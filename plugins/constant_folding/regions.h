@@ -66,6 +66,8 @@ class Folder {
   // One more than the node's index in `members_`.
   NodeMap<uint32_t> places_;
   std::vector<Node> constants_;
+  // Of each Const, since weighing strings takes a walk over them.
+  NodeMap<int64_t> file_bytes_;
   std::vector<Tensor> operands_;
   NodeMap<bool> met_denormals_;
 };

@@ -49,7 +49,7 @@ void ReshapeTargets::Define(Dim symbol, const Product& product) {
 void ReshapeTargets::Learn(Node node) {
   if (node.is("Reshape")) {
     const Shape before = node.input(0).shape();
-    const auto target = node.input(1).constant().ints();
+    const auto target = node.input(1).facts().ints();
     if (!target || !before.has_rank()) return;
     const auto open = std::ranges::find(*target, -1) - target->begin();
     std::vector<Dim> given(target->begin(), target->end());

@@ -18,7 +18,7 @@ namespace grapnel::folding {
 /// Is shown the nodes of one graph, inputs first.
 class ReshapeTargets {
  public:
-  /// For a Mul or a Prod, or a Pack that may take one.
+  /// For a Mul or a Prod.
   void NoteProduct(Node node);
   /// Returns whether `reshape` was replaced.
   bool Simplify(Node reshape, Context context);

@@ -81,7 +81,7 @@ bool Range(EvalCall call) {
 // An index out of range gives a row with nothing on.
 bool OneHot(EvalCall call) {
   const Tensor indices = call.input(0);
-  const std::optional<Dims> hot = indices.ints();
+  const std::optional<Dims> hot = IntsOf(indices);
   const std::optional<int64_t> depth = ScalarInt(call.input(1));
   const std::optional<View> on = View::Of(call.input(2), {});
   const int64_t named = call.attr("axis").integer();

@@ -10,6 +10,8 @@ namespace {
 // The highest ranks for which these kernels are compiled.
 constexpr int kHighestPadRank = 6;
 constexpr int kHighestBroadcastRank = 5;
+// Their indices are all held at once, and one list may be given many times.
+constexpr int64_t kMostStitchedRows = 1 << 20;
 
 // The shape of the concatenation, if the parts agree in all but `axis`.
 std::optional<Dims> JoinedDims(List<Tensor> parts, size_t axis) {
@@ -91,7 +93,7 @@ bool Pack(EvalCall call) {
 bool Pad(EvalCall call) {
   Tensor x = call.input(0);
   const Tensor value = call.input_count() > 2 ? call.input(2) : Zeros(x.type(), {});
-  const std::optional<Dims> amounts = call.input(1).ints();
+  const std::optional<Dims> amounts = IntsOf(call.input(1));
   if (!value || value.rank() != 0 || !amounts || x.rank() > kHighestPadRank) return false;
   if (DimsOf(call.input(1)) != Dims{x.rank(), 2}) return false;
   for (size_t axis = 0; x && axis < x.dims().size(); ++axis) {
@@ -138,7 +140,7 @@ bool DynamicStitch(EvalCall call) {
   for (size_t i = 0; i < count; ++i) {
     const auto outer = call.input(i).dims();
     const auto whole = call.input(count + i).dims();
-    std::optional<Dims> rows = call.input(i).ints();
+    std::optional<Dims> rows = IntsOf(call.input(i));
     if (!rows || whole.size() < outer.size()) return false;
     const auto row = whole.subspan(outer.size());
     if (i == 0) dims.insert(dims.end(), row.begin(), row.end());
@@ -149,6 +151,7 @@ bool DynamicStitch(EvalCall call) {
       dims[0] = std::max(dims[0], index + 1);
     }
     given += std::ssize(*rows);
+    if (given > kMostStitchedRows) return false;
     indices.push_back(std::move(*rows));
   }
   if (count == 0 || dims[0] > given) return false;

@@ -47,7 +47,7 @@ struct Rows {
 };
 
 std::optional<Rows> RowsOf(Tensor x, Tensor axes, bool keep_dims) {
-  const std::optional<Dims> listed = axes.rank() <= 1 ? axes.ints() : std::nullopt;
+  const std::optional<Dims> listed = axes.rank() <= 1 ? IntsOf(axes) : std::nullopt;
   if (!listed || CountOf(x.dims()) < 0) return std::nullopt;
   std::vector<char> goes(x.rank());
   for (const int64_t entry : *listed) {

@@ -164,7 +164,7 @@ bool SplitV(EvalCall call) {
 }
 
 Tensor GatherAlong(Tensor x, Tensor indices, size_t axis, size_t batch_rank) {
-  const std::optional<Dims> picks = indices.ints();
+  const std::optional<Dims> picks = IntsOf(indices);
   const std::optional<View> view = View::Of(x);
   if (!picks || !view || batch_rank > axis || batch_rank > indices.dims().size()) return {};
   const auto batch = x.dims().first(batch_rank);

@@ -8,8 +8,11 @@
 namespace grapnel::evaluators {
 namespace {
 
-// Strings are copied one by one, and a size limit does not see their number.
+// Strings are copied one by one, so repeating a few can take any amount of memory.
 constexpr int64_t kMostStrings = 1 << 16;
+constexpr size_t kMostStringBytes = 4 << 20;
+// A few bytes of a file can describe a list of any length.
+constexpr int64_t kMostRepeatedInts = 1 << 10;
 // The side of the square in which a transposition stays within the first-level cache.
 constexpr int64_t kTile = 32;
 
@@ -60,8 +63,12 @@ std::optional<int64_t> ScalarInt(Tensor tensor) {
   return tensor.rank() == 0 ? tensor.single_int() : std::nullopt;
 }
 
+std::optional<Dims> IntsOf(Tensor tensor) {
+  return tensor.elements() - tensor.stored() <= kMostRepeatedInts ? tensor.ints() : std::nullopt;
+}
+
 std::optional<Dims> IntVector(Tensor tensor) {
-  return tensor.rank() == 1 ? tensor.ints() : std::nullopt;
+  return tensor.rank() == 1 ? IntsOf(tensor) : std::nullopt;
 }
 
 Tensor IndexTensor(DType type, List<int64_t> dims, List<int64_t> values) {
@@ -264,8 +271,10 @@ Destination::Destination(DType type, std::span<const int64_t> dims, int64_t stor
 Tensor Destination::Finish() const {
   if (tensor_ || !allocated_) return tensor_;
   std::vector<std::string_view> texts;
-  for (const grapnel_string text : strings_) texts.emplace_back(text.data, text.size);
-  return Tensor::Strings(string_dims_, texts);
+  size_t bytes = 0;
+  for (const grapnel_string text : strings_)
+    bytes += texts.emplace_back(text.data, text.size).size();
+  return bytes <= kMostStringBytes ? Tensor::Strings(string_dims_, texts) : Tensor();
 }
 
 Tensor Materialize(const View& view, std::span<const int64_t> dims) {

@@ -19,8 +19,9 @@ inline Dims DimsOf(Tensor tensor) { return {tensor.dims().begin(), tensor.dims()
 int64_t CountOf(std::span<const int64_t> dims);
 /// `axis`, which counts from the end if negative, as an index below `rank`.
 std::optional<size_t> AxisIn(std::optional<int64_t> axis, int rank);
-/// The integers of a tensor of rank 0 and of rank 1.
+/// The integers of a tensor of rank 0, of any rank and of rank 1. None if very many are repeats.
 std::optional<int64_t> ScalarInt(Tensor tensor);
+std::optional<Dims> IntsOf(Tensor tensor);
 std::optional<Dims> IntVector(Tensor tensor);
 /// An int32 or int64 tensor. None if a value does not fit.
 Tensor IndexTensor(DType type, List<int64_t> dims, List<int64_t> values);
