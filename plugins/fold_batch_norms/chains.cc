@@ -7,7 +7,7 @@ namespace grapnel::batch_norms {
 namespace {
 
 // A constant of a few bytes may claim any shape, and a chain holds numbers for every channel.
-constexpr int64_t kMaxSparseChannels = 1 << 16;
+constexpr int64_t kMaxSparseChannels = 1 << 12;
 
 // A reshape keeps the order of elements, so the channels stay last if some last axes hold as many.
 std::optional<Channels> AfterReshape(Node reshape, const Channels& before) {
@@ -94,6 +94,18 @@ std::optional<Chain> Join(Node concat, const std::map<Node, Tail>& tails) {
 
 }  // namespace
 
+bool IsWorthFolding(const Chain& chain) {
+  if (chain.steps.size() != 1 || chain.affine.Scales()) return !chain.steps.empty();
+  const Node step = chain.steps[0];
+  if (!step.is("Add", "AddV2", "Sub", "BiasAdd")) return true;
+  // A BiasAdd right after the op is what runtimes fuse. A scalar is cheaper as it is.
+  const Tensor addend =
+      step.input(1).constant() ? step.input(1).constant() : step.input(0).constant();
+  return chain.channels.axis == -1 && chain.channels.rank >= 2 && chain.affine.Shifts() &&
+         addend.elements() == chain.channels.count() &&
+         (!step.is("BiasAdd") || chain.carriers_before_end > 0);
+}
+
 std::vector<Chain> FindChains(Graph graph) {
   std::vector<Chain> chains;
   std::map<Node, Tail> joined;
@@ -104,8 +116,9 @@ std::vector<Chain> FindChains(Graph graph) {
     chain.linear = linear;
     chain.channels = {linear.rank, {linear.channels}, linear.axis};
     const Tail tail = Follow(chain, chains.size());
-    if (layers::OnlyReader(tail.node).is("ConcatV2")) joined.emplace(tail.node, tail);
-    chains.push_back(std::move(chain));
+    const bool is_joined = layers::OnlyReader(tail.node).is("ConcatV2");
+    if (is_joined) joined.emplace(tail.node, tail);
+    if (is_joined || IsWorthFolding(chain)) chains.push_back(std::move(chain));
   }
   if (joined.empty()) return chains;
   for (const Node concat : graph.NodesWithOp("ConcatV2")) {

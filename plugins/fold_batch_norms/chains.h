@@ -27,7 +27,10 @@ struct Chain {
   bool is_branch = false;
 };
 
-// Branches come before their concat.
+// Whether a chain is more than the one bias that folding would leave.
+bool IsWorthFolding(const Chain& chain);
+
+// Those that are worth folding or that a concat reads. Branches come before their concat.
 std::vector<Chain> FindChains(Graph graph);
 
 }  // namespace grapnel::batch_norms

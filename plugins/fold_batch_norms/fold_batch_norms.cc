@@ -8,8 +8,8 @@
 // those weights. A whole chain is composed first, in double precision, and the weights are read
 // once. The result may differ in rounding, in the sign of a zero and in where it overflows.
 //
-// A chain ends at a tensor that anything else needs. It stays if a weight or the bias would not be
-// finite, or if copies of shared weights would grow the file.
+// A chain ends at a tensor that anything else needs. It stays if the weights or the bias would not
+// fit their type, or if copies of shared weights would grow the file.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 #include <map>
@@ -34,19 +34,6 @@ struct Fold {
   std::vector<Part> parts;
   Affine total;
 };
-
-// Whether a chain is more than the one bias that folding would leave.
-bool IsWorthFolding(const Chain& chain) {
-  if (chain.steps.size() != 1 || chain.affine.Scales()) return !chain.steps.empty();
-  const Node step = chain.steps[0];
-  if (!step.is("Add", "AddV2", "Sub", "BiasAdd")) return true;
-  // A BiasAdd right after the op is what runtimes fuse. A scalar is cheaper as it is.
-  const Tensor addend =
-      step.input(1).constant() ? step.input(1).constant() : step.input(0).constant();
-  return chain.channels.axis == -1 && chain.channels.rank >= 2 && chain.affine.Shifts() &&
-         addend.elements() == chain.channels.count() &&
-         (!step.is("BiasAdd") || chain.carriers_before_end > 0);
-}
 
 Fold Compose(const Chain& chain, const std::vector<Chain>& chains) {
   if (chain.linear) return {&chain, {{&chain, chain.affine.scale}}, chain.affine};
@@ -93,7 +80,7 @@ class Variants {
            static_cast<double>(max_growth_bytes_);
   }
 
-  // None if they would not be finite.
+  // None if they would not fit their type.
   Output Make(const Part& part) {
     if (IsUnscaled(part)) return Source(part);
     Node& scaled = EntryOf(part).scaled[KeyOf(part)];
@@ -129,7 +116,7 @@ Output Carry(Output value, std::span<const Node> carriers) {
   return value;
 }
 
-// The value at the end of the chain, from new weights. None if a constant would not be finite.
+// The value at the end of the chain, from new weights. None if a constant would not fit.
 Output Build(const Fold& fold, Variants& variants) {
   const Chain& chain = *fold.chain;
   const Tensor bias = MakeVector(chain.head.output().type(), fold.total.shift);
@@ -190,7 +177,7 @@ struct FoldBatchNorms {
       if (!std::ranges::all_of(fold.parts, is_affordable)) {
         context.Decline(end, "scaled copies of the weights would grow the file");
       } else if (const Output value = Build(fold, variants); !value) {
-        context.Decline(end, "the folded weights or bias would not be finite");
+        context.Decline(end, "the folded weights or bias would not fit their type");
       } else if (graph.Replace(end, value)) {
         context.Count(CounterOf(fold));
       }

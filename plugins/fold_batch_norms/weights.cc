@@ -71,6 +71,21 @@ Tensor Scale(Tensor weights, size_t run, List<double> scale) {
   return is_finite ? result.tensor : Tensor();
 }
 
+// Whether `scale` has shrunk all weights of some channel to where a half has few digits left.
+bool UnderflowsHalf(Tensor scaled, size_t run, List<double> scale) {
+  constexpr float kLeastNormal = 0x1p-14F;
+  std::vector<float> largest(scale.size());
+  const Values<float> values = scaled.values<float>();
+  for (size_t i = 0; i < values.size(); ++i) {
+    float& own = largest[i / run % largest.size()];
+    own = std::max(own, std::abs(values[i]));
+  }
+  for (size_t i = 0; i < scale.size(); ++i) {
+    if (std::abs(scale[i]) < 1 && largest[i] > 0 && largest[i] < kLeastNormal) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool AreFinite(List<double> numbers) {
@@ -105,7 +120,10 @@ Tensor ScaleWeights(const layers::Linear& linear, List<double> scale) {
   if (!weights) return {};
   const auto run = static_cast<size_t>(linear.run);
   if (weights.type() == DType::kDouble) return Scale<double>(weights, run, scale);
-  return Narrow(Scale<float>(weights, run, scale), linear.weights.type());
+  const DType type = linear.weights.type();
+  const Tensor scaled = Scale<float>(weights, run, scale);
+  if (!scaled || (type == DType::kHalf && UnderflowsHalf(scaled, run, scale))) return {};
+  return Narrow(scaled, type);
 }
 
 }  // namespace grapnel::batch_norms
