@@ -16,6 +16,8 @@ using layers::kUnit;
 
 // With fewer, the convolution costs less than pooling its input would.
 constexpr int64_t kMinChannels = 16;
+// A pooling below a longer run of layers stays, or each of many would pass all that are above it.
+constexpr size_t kMaxRun = 8;
 
 bool IsUnstridedPointwise(Node node) {
   const auto window = PointwiseWindowOf(node);
@@ -33,28 +35,43 @@ void AbsorbSubsampling(Node pool, layers::Extent stride, Context context) {
   }
 }
 
-// Returns the new pool, if there is one.
-Node HoistAboveConvolution(Node pool) {
-  const Node source = pool.input(0).node();
+// The 1x1 convolution and bias that `reader` alone reads, if a pooling may pass them.
+std::optional<layers::Layer> LayerAbove(Node reader) {
+  const Node source = reader.input(0).node();
   const Node convolution = source.is("BiasAdd") ? source.input(0).node() : source;
-  if (!IsUnstridedPointwise(convolution)) return {};
+  if (!IsUnstridedPointwise(convolution)) return std::nullopt;
   const auto linear = layers::AsLinear(convolution);
-  if (!linear || linear->channels < kMinChannels || !layers::IsFinite(linear->weights)) return {};
+  if (!linear || linear->channels < kMinChannels) return std::nullopt;
   const layers::Layer layer(*linear);
-  if (layer.end() != source || layers::OnlyReader(source) != pool) return {};
-  const Output pooled = CopyWithInput(pool, 0, convolution.input(0));
-  Output value = CopyWithInput(convolution, 0, pooled);
-  if (layer.bias_add) value = CopyWithInput(layer.bias_add, 0, value);
+  const bool may_pass = layer.end() == source && layers::OnlyReader(source) == reader &&
+                        layers::IsFinite(linear->weights);
+  return may_pass ? std::optional(layer) : std::nullopt;
+}
+
+// Returns the new pool, if there is one.
+Node HoistAboveConvolutions(Node pool) {
+  std::vector<layers::Layer> run;
+  while (const auto layer = LayerAbove(run.empty() ? pool : run.back().linear.node)) {
+    if (run.size() == kMaxRun) return {};
+    run.push_back(*layer);
+  }
+  if (run.empty()) return {};
+  const Output pooled = CopyWithInput(pool, 0, run.back().linear.node.input(0));
+  Output value = pooled;
+  for (auto layer = run.rbegin(); layer != run.rend(); ++layer) {
+    value = CopyWithInput(layer->linear.node, 0, value);
+    if (layer->bias_add) value = CopyWithInput(layer->bias_add, 0, value);
+  }
   return pool.graph().Replace(pool, value) ? pooled.node() : Node();
 }
 
 }  // namespace
 
 void HoistPools(Graph graph, Context context) {
-  for (Node pool : graph.NodesWithOp("AvgPool")) {
-    const auto window = PlainWindowOf(pool);
+  for (Node pool : graph.Nodes()) {
+    const auto window = pool.is("AvgPool") ? PlainWindowOf(pool) : std::nullopt;
     if (!window || window->stride == kUnit) continue;
-    while (const Node hoisted = HoistAboveConvolution(pool)) {
+    if (const Node hoisted = HoistAboveConvolutions(pool)) {
       context.Count("poolings hoisted");
       pool = hoisted;
     }

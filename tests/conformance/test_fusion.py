@@ -212,7 +212,7 @@ def test_strides_move_up_a_residual_block(grapnel, side, stride):
 @pytest.mark.parametrize(("size", "padding"), [(1, "VALID"), (2, "VALID"), (3, "SAME")])
 def test_pooling_moves_above_a_pointwise_convolution(grapnel, size, padding):
     def body(x):
-        return tf.nn.avg_pool2d(biased(conv(x, 1, 16)), size, 2, padding)
+        return tf.nn.avg_pool2d(conv(biased(conv(x, 1, 16)), 1, 16), size, 2, padding)
 
     after = check(grapnel, "--passes=downsample_early", body, noise(2, 7, 8, 3))
     assert all(node.input == ["x"] for node in after.node if node.op == "AvgPool")
