@@ -9,13 +9,20 @@
 namespace grapnel::shapes {
 namespace {
 
+/// The edges that the search from a variable may follow for each edge of its own.
+constexpr size_t kSearchBudget = 64;
+
 /// Whether an assignment may give the reference that `variable` makes another shape.
 bool MayBeReshaped(Node variable) {
   std::vector<Node> pending = {variable};
   std::unordered_set<uint32_t> seen;
+  // Many variables may be merged into one reference, and none should pay for all its readers.
+  size_t budget = kSearchBudget * (variable.use_count() + 1);
   while (!pending.empty()) {
     const Node holder = pending.back();
     pending.pop_back();
+    if (holder.use_count() > budget) return true;
+    budget -= holder.use_count();
     for (const Use& use : holder.uses()) {
       if (!IsRef(holder.output(use.port).type())) continue;
       const Node reader = use.reader;
