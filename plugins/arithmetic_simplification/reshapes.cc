@@ -56,7 +56,7 @@ Rewrite AfterReduction(Node node) {
   Node reduction;
   Output x;
   Ints axes;
-  if (!Match(node.input(0), Op(kReductions, &x, &axes).Sole().As(&reduction))) return {};
+  if (!Match(node, Op(kReshapes, Op(kReductions, &x, &axes).Sole().As(&reduction)))) return {};
   Shape shape = x.shape();
   std::vector<bool> is_reduced(shape.dims().size());
   for (const int64_t axis : axes) {

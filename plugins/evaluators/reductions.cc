@@ -201,6 +201,7 @@ bool Cumsum(EvalCall call) {
 }
 
 bool AddN(EvalCall call) {
+  if (call.input_count() == 0) return false;
   const Tensor first = call.input(0);
   const auto add = [&]<typename T>(T) -> Tensor {
     const Destination out(first.type(), first.dims());

@@ -111,6 +111,7 @@ bool BroadcastGradientArgs(EvalCall call) {
 }
 
 bool ConcatOffset(EvalCall call) {
+  if (call.output_count() == 0) return false;
   std::optional<Dims> first = ShapeInput(call, 1);
   if (!first) return false;
   const std::optional<size_t> axis = AxisIn(ScalarInt(call.input(0)), std::ssize(*first));

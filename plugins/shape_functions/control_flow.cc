@@ -97,6 +97,7 @@ void While(ShapeCall call) {
 void Forward(ShapeCall call) { SetOutputs(call, std::vector(call.output_count(), call.input(0))); }
 
 void Merge(ShapeCall call) {
+  if (call.input_count() == 0) return;
   Facts joined = call.input(0);
   for (size_t slot = 1; slot < call.input_count(); ++slot)
     joined = Either(joined, call.input(slot));

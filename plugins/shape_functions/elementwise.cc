@@ -161,6 +161,7 @@ void BroadcastGradientArgs(ShapeCall call) {
 /// With an `axis`, the range has one entry for each slice.
 void Quantize(ShapeCall call) {
   const int64_t axis = call.attr("axis").integer();
+  if (axis < -1) return;
   const Shape range = axis == -1 ? Shape{} : Shape{call.input_shape(0)[axis]};
   SetShapes(call, {call.input_shape(0), range, range});
 }
