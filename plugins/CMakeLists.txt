@@ -2,6 +2,9 @@
 # as a stranger's plugin is, and see nothing of the host.
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
+# Each of the others holds just the pass that it is named after, and is opened when that is asked for.
+set(always_loaded cost_handlers evaluators memory_swapping shape_functions)
+
 function(grapnel_add_bundled_plugin name)
   grapnel_add_plugin(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES
@@ -10,7 +13,11 @@ function(grapnel_add_bundled_plugin name)
     # Clang leaves the sanitizers' functions for the program to bring.
     target_link_options(${name} PRIVATE "LINKER:-z,undefs")
   endif()
-  set_property(GLOBAL APPEND_STRING PROPERTY GRAPNEL_BUNDLED "${name}.so\n")
+  if(NOT name IN_LIST always_loaded)
+    set(mark " on demand")
+  endif()
+  set_property(GLOBAL APPEND_STRING PROPERTY GRAPNEL_BUNDLED "${name}.so${mark}\n")
+  set_property(GLOBAL APPEND PROPERTY GRAPNEL_BUNDLED_TARGETS ${name})
   install(TARGETS ${name} LIBRARY DESTINATION ${GRAPNEL_PLUGIN_DIR})
 endfunction()
 

@@ -20,7 +20,7 @@ struct Setup {
   absl::Status Load() {
     const SearchPath path({});
     // TensorFlow has threads, so nothing here may fork.
-    RETURN_IF_ERROR(LoadPlugins(path, /*probe=*/false, plugins));
+    RETURN_IF_ERROR(LoadPlugins(path, {.probes = false}, plugins));
     for (const std::string& warning : plugins.warnings) Warn(warning);
     for (const std::string& failure : plugins.failures) Warn(failure);
     const char* name = std::getenv("GRAPNEL_PIPELINE");

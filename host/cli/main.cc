@@ -8,6 +8,7 @@
 
 #include "host/cli/arguments.h"
 #include "host/cli/console.h"
+#include "host/formats/protobuf_log.h"
 #include "host/loader/crash_report.h"
 
 namespace grapnel::host {
@@ -48,6 +49,7 @@ absl::Status Run(int count, const char* const* words) try {
 
 int main(int count, char** words) {
   grapnel::host::WidenHeap();
+  grapnel::host::SilenceProtobuf();
   // Past a quota a write then fails, and its draft is removed, instead of the process being killed.
   std::signal(SIGXFSZ, SIG_IGN);
   grapnel::host::InPlugin::ReportCrashes(STDERR_FILENO, "grapnel: ");

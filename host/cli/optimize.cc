@@ -6,6 +6,7 @@
 #include "host/cli/console.h"
 #include "host/cli/debugging.h"
 #include "host/cli/html_report.h"
+#include "host/formats/endings.h"
 #include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
 #include "host/values/units.h"
@@ -13,11 +14,11 @@
 namespace grapnel::host {
 namespace {
 
-bool IsHtml(const Path& report) { return report.extension() == ".html"; }
+bool IsHtml(const Path& report) { return HasEnding(report, ".html"); }
 
 absl::Status CheckReports(const Arguments& arguments) {
   for (const Path report : arguments.reports) {
-    if (!IsHtml(report) && report.extension() != ".json")
+    if (!IsHtml(report) && !HasEnding(report, ".json"))
       return UsageError("--report ", report.string(), ": the name must end in .json or .html");
   }
   return absl::OkStatus();
@@ -128,7 +129,8 @@ absl::Status Optimize(const Arguments& arguments) {
   std::optional<Progress> progress(!arguments.quiet);
   Progress::Show("reading " + arguments.input);
   RETURN_IF_ERROR(CheckReports(arguments));
-  ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
+  ASSIGN_OR_RETURN(const auto workspace,
+                   Workspace::Open(arguments, /*is_lazy=*/arguments.dump_after.empty()));
   RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
   ASSIGN_OR_RETURN(Source source, Source::Open(arguments.input));
   LoadOptions options = arguments.load;

@@ -4,10 +4,11 @@
 
 namespace grapnel::host {
 
-absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const Arguments& arguments) {
+absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const Arguments& arguments,
+                                                           bool is_lazy) {
   auto workspace = std::make_unique<Workspace>(arguments);
   const absl::Status status =
-      LoadPlugins(workspace->path_, !arguments.in_process, workspace->plugins_);
+      LoadPlugins(workspace->path_, {!arguments.in_process, is_lazy}, workspace->plugins_);
   for (const std::string& warning : workspace->plugins_.warnings) Warn(warning);
   RETURN_IF_ERROR(status);
   return workspace;

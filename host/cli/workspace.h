@@ -16,8 +16,10 @@ struct OpenModel {
 
 class Workspace {
  public:
-  // Loads the plugins.
-  static absl::StatusOr<std::unique_ptr<Workspace>> Open(const Arguments& arguments);
+  // Loads the plugins. If `is_lazy`, a bundled pass may be registered only once a pipeline names
+  // it.
+  static absl::StatusOr<std::unique_ptr<Workspace>> Open(const Arguments& arguments,
+                                                         bool is_lazy = false);
   explicit Workspace(const Arguments& arguments) : path_(arguments.plugins) {}
 
   // Reads the pipeline and the devices. `before` names pipelines to run ahead of the user's, and

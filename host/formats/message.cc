@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "host/formats/graph_def.h"
 #include "host/values/scanner.h"
 #include "host/values/wire.h"
@@ -121,7 +122,13 @@ std::string_view WithoutByteOrderMark(std::string_view text) {
 absl::StatusOr<Message> DecodeMessage(Bytes content) {
   if (content.view.empty()) return Error("the file is empty");
   if (!IsText(content.view)) return Message{KindOfBinary(content.view), std::move(content)};
-  const std::string_view text = WithoutByteOrderMark(content.view);
+  return DecodeText(content.view);
+}
+
+absl::StatusOr<Message> DecodeText(std::string_view content) {
+  // protobuf ends a comment only at a line feed.
+  const std::string text =
+      absl::StrReplaceAll(ToAbsl(WithoutByteOrderMark(content)), {{"\r\n", "\n"}, {"\r", "\n"}});
   const MessageKind kind = KindOfText(text);
   ASSIGN_OR_RETURN(std::string binary, TextToBinary(kind, text));
   return Message{kind, Bytes::Of(std::move(binary)), true};

@@ -23,6 +23,7 @@ struct Message {
 
 // Tells the kind and the encoding from the content.
 absl::StatusOr<Message> DecodeMessage(Bytes content);
+absl::StatusOr<Message> DecodeText(std::string_view content);
 
 // Checks every field, which reading a model does only for those that it needs.
 absl::Status CheckMessage(MessageKind kind, std::string_view binary);

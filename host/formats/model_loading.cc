@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "host/formats/endings.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
 #include "host/formats/model_file.h"
@@ -12,6 +13,13 @@
 
 namespace grapnel::host {
 namespace {
+
+bool HasWholeFields(std::string_view message) {
+  WireReader in(message);
+  while (in.Next()) {
+  }
+  return in.ok();
+}
 
 absl::StatusOr<std::vector<MetaGraph>> ReadMetaGraphs(const Message& message) {
   std::vector<std::string_view> protos;
@@ -125,12 +133,16 @@ absl::StatusOr<Source> Source::Open(const Path& path) {
   ASSIGN_OR_RETURN(Bytes content, MapFile(source.path, kMaxMessageBytes));
   // Weights are written from the mapping, which is three times as slow if that has to fault.
   madvise(const_cast<char*>(content.view.data()), content.view.size(), MADV_POPULATE_READ);
-  if (path.extension() == ".graph" && source.path == path) {
+  if (HasEnding(path, ".graph") && source.path == path) {
     content.view = WithoutByteOrderMark(content.view);
     source.message = {MessageKind::kListing, std::move(content)};
     return source;
   }
-  ASSIGN_OR_RETURN(source.message, At(source.path.string(), DecodeMessage(std::move(content))));
+  // A stray control character must not make text pass for a damaged binary file.
+  const bool is_text = HasEnding(source.path, ".pbtxt") && !HasWholeFields(content.view);
+  ASSIGN_OR_RETURN(source.message,
+                   At(source.path.string(),
+                      is_text ? DecodeText(content.view) : DecodeMessage(std::move(content))));
   if (source.message.kind == MessageKind::kSavedModel && source.path.stem() == "saved_model") {
     source.folder = source.path.has_parent_path() ? source.path.parent_path() : ".";
   }

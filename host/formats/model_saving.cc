@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "host/formats/endings.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/model_file.h"
 #include "host/formats/replacing.h"
@@ -29,7 +30,7 @@ absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Pat
     return Error(out.string(), ": the ", KindName(kind), " would take ", message.size(),
                  " bytes, past protobuf's limit of 2 GiB");
   }
-  if (out.extension() != ".pbtxt") return ReplaceFile(out, message.Pieces());
+  if (!HasEnding(out, ".pbtxt")) return ReplaceFile(out, message.Pieces());
   ASSIGN_OR_RETURN(const std::string text,
                    At(out.string(), MessageToText(kind, message.Flatten())));
   return ReplaceFile(out, text);
@@ -75,12 +76,11 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
 bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out) {
   const bool has_variables =
       source.message.kind == MessageKind::kSavedModel || !options.checkpoint.empty();
-  return has_variables && !IsModelFile(out) &&
-         (out.extension() == ".pb" || out.extension() == ".pbtxt");
+  return has_variables && !IsModelFile(out) && (HasEnding(out, ".pb") || HasEnding(out, ".pbtxt"));
 }
 
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out) {
-  if (out.extension() == ".graph")
+  if (HasEnding(out, ".graph"))
     return UsageError(
         out.string(),
         ": a listing is not complete, so it is never written; `inspect --listing` prints one");
@@ -151,7 +151,7 @@ absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Pat
     return WriteMessage(kind, message, out);
   }
   RETURN_IF_ERROR(CheckDestination(source, false, out));
-  const bool same_bytes = !was_text && !source.folder.empty() && out.extension() != ".pbtxt";
+  const bool same_bytes = !was_text && !source.folder.empty() && !HasEnding(out, ".pbtxt");
   return WriteSavedModel(
       source, message, same_bytes ? std::vector<Path>() : std::vector<Path>{"fingerprint.pb"}, out);
 }

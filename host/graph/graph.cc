@@ -7,7 +7,7 @@
 namespace grapnel::host {
 
 Graph::NameKey::NameKey(std::string_view name)
-    : hash(static_cast<uint32_t>(absl::Hash<std::string_view>()(name))), name(name) {}
+    : hash(static_cast<uint32_t>(absl::HashOf(ToAbsl(name)))), name(name) {}
 
 Graph::Graph(Model& model, GraphId id)
     : model_(model), id_(id), names_(0, NameLookup{&nodes_}, NameLookup{&nodes_}) {}

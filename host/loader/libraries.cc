@@ -20,6 +20,8 @@ constexpr char kEntry[] = "grapnel_plugin_entry";
 constexpr ChildLimits kProbeLimits = {.seconds = 10};
 // The file that lists the bundled plugins, so that one dropped in beside them is not taken for one.
 constexpr char kBundledList[] = "bundled.txt";
+// Marks a line of that list whose library holds just the pass that it is named after.
+constexpr char kOnDemand[] = " on demand";
 
 std::string_view Environment(const char* name) {
   const char* value = std::getenv(name);
@@ -66,9 +68,9 @@ bool IsWritableByAll(const Path& path) {
 
 class Loader {
  public:
-  Loader(bool probe, LoadedPlugins& loaded) : probe_(probe), loaded_(loaded) {}
+  Loader(LoadSettings settings, LoadedPlugins& loaded) : settings_(settings), loaded_(loaded) {}
 
-  // `bundled` holds the names of the files that came with grapnel.
+  // `bundled` holds the lines of the list of files that came with grapnel.
   absl::Status LoadFrom(const Path& place, const std::set<std::string>& bundled = {}) {
     std::vector<Path> files = IsFolder(place) ? ListFolder(place) : std::vector<Path>{place};
     std::erase_if(files,
@@ -77,22 +79,47 @@ class Loader {
       loaded_.warnings.push_back(place.string() +
                                  ": anyone can write to it, and so run code as you");
     }
-    for (const Path& file : files) RETURN_IF_ERROR(Load(file, bundled.contains(file.filename())));
+    for (const Path& file : files) {
+      const bool may_wait = bundled.contains(file.filename().string() + kOnDemand);
+      if (may_wait && settings_.is_lazy) {
+        loaded_.put_off.push_back(file);
+      } else {
+        RETURN_IF_ERROR(Load(file, may_wait || bundled.contains(file.filename())));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // All that were put off, or just the one for a pass.
+  absl::Status CatchUp(std::optional<std::string_view> pass = std::nullopt) {
+    for (const Path& file : std::exchange(loaded_.put_off, {})) {
+      if (pass && file.stem() != *pass) {
+        loaded_.put_off.push_back(file);
+      } else {
+        RETURN_IF_ERROR(Load(file, /*is_bundled=*/true));
+      }
+    }
     return absl::OkStatus();
   }
 
  private:
   absl::Status Load(const Path& found, bool is_bundled) {
+    // Another's library may take a name of ours, which must be said whatever the pipeline is.
+    if (!is_bundled) {
+      settings_.is_lazy = false;
+      RETURN_IF_ERROR(CatchUp());
+    }
     const Path file = is_bundled ? found : Resolved(found);
     if (!seen_.insert(file).second) return absl::OkStatus();
-    absl::Status status = probe_ && !is_bundled ? Probe(file, loaded_.registry) : absl::OkStatus();
+    absl::Status status =
+        settings_.probes && !is_bundled ? Probe(file, loaded_.registry) : absl::OkStatus();
     if (status.ok()) status = Open(file, is_bundled, loaded_.registry);
     if (absl::IsAlreadyExists(status)) return status;
     if (!status.ok()) loaded_.failures.push_back(Concat(file.string(), ": ", status.message()));
     return absl::OkStatus();
   }
 
-  bool probe_;
+  LoadSettings settings_;
   LoadedPlugins& loaded_;
   std::set<Path> seen_;
 };
@@ -126,8 +153,14 @@ std::vector<Path> SearchPath::ConfigFolders(std::string_view kind) const {
   return folders;
 }
 
-absl::Status LoadPlugins(const SearchPath& path, bool probe, LoadedPlugins& loaded) {
-  Loader loader(probe, loaded);
+absl::Status LoadedPlugins::Require(std::string_view pass) {
+  Loader loader({}, *this);
+  if (registry.FindPass(pass) == nullptr) RETURN_IF_ERROR(loader.CatchUp(pass));
+  return registry.FindPass(pass) == nullptr ? loader.CatchUp() : absl::OkStatus();
+}
+
+absl::Status LoadPlugins(const SearchPath& path, LoadSettings settings, LoadedPlugins& loaded) {
+  Loader loader(settings, loaded);
   ASSIGN_OR_RETURN(const Bytes list, At("grapnel's install is incomplete",
                                         MapFile(path.bundled_plugins / kBundledList, 1 << 20)));
   RETURN_IF_ERROR(loader.LoadFrom(path.bundled_plugins, absl::StrSplit(ToAbsl(list.view), '\n')));

@@ -24,15 +24,27 @@ struct SearchPath {
 };
 
 struct LoadedPlugins {
+  // Opens the library of this pass if that was put off. If there is no such pass it opens them all,
+  // so that the error can name the nearest.
+  absl::Status Require(std::string_view pass);
+
   Registry registry;
   // Why each library that was passed over could not be loaded.
   std::vector<std::string> failures;
   std::vector<std::string> warnings;
+  // Bundled libraries that are not open yet. Each holds just the pass that it is named after.
+  std::vector<Path> put_off;
 };
 
-// A library stays loaded for the life of the process. With `probe`, one that is not bundled is
-// first tried in a child, in case it dies while loading.
-absl::Status LoadPlugins(const SearchPath& path, bool probe, LoadedPlugins& loaded);
+struct LoadSettings {
+  // Whether a library that is not bundled is first tried in a child, in case it dies while loading.
+  bool probes = false;
+  // Whether libraries may be put off. Opening them all takes longer than optimizing a small model.
+  bool is_lazy = false;
+};
+
+// A library stays loaded for the life of the process.
+absl::Status LoadPlugins(const SearchPath& path, LoadSettings settings, LoadedPlugins& loaded);
 
 }  // namespace grapnel::host
 

@@ -10,6 +10,10 @@ auto grapnel_session::ReadGraph(grapnel_graph handle) -> Graph* {
   return nullptr;
 }
 
+void grapnel_session::FailForNode(grapnel_node handle) {
+  Fail(handle == 0 ? "used a null node" : "used an invalid node handle");
+}
+
 auto grapnel_session::ReadOutput(grapnel_output handle) -> NodeRef {
   const NodeRef node = ReadNode(handle.node);
   if (!node) return {};

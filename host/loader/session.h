@@ -60,9 +60,11 @@ struct grapnel_session {
     const uint32_t graph = (handle >> 32) - 1;
     const auto id = static_cast<uint32_t>(handle);
     if (graph < model.capacity() && id < model[graph].capacity()) return {&model[graph], id};
-    Fail(handle == 0 ? "used a null node" : "used an invalid node handle");
+    FailForNode(handle);
     return {};
   }
+  // Out of line, so that the check above is inlined into every call.
+  [[gnu::cold]] void FailForNode(grapnel_node handle);
   // Also checks that the port exists.
   NodeRef ReadOutput(grapnel_output handle);
 

@@ -203,8 +203,9 @@ absl::StatusOr<PipelineStep> PipelineReader::ReadStepBody(const Json& json) {
   return step;
 }
 
-absl::StatusOr<PipelineStep> PipelineReader::StepForPass(std::string_view name) const {
+absl::StatusOr<PipelineStep> PipelineReader::StepForPass(std::string_view name) {
   if (name == kEstimateCosts) return PipelineStep{PipelineStep::kEstimate};
+  RETURN_IF_ERROR(plugins_.Require(name));
   PipelineStep step = {PipelineStep::kPass, plugins_.registry.FindPass(name)};
   if (step.pass != nullptr) {
     for (const Option& option : step.pass->options) step.options.push_back(option.default_value);

@@ -35,7 +35,7 @@ struct Pipeline {
 // All errors are usage errors that give the place, and the nearest valid word if there is one.
 class PipelineReader {
  public:
-  PipelineReader(const LoadedPlugins& plugins, std::vector<Path> folders)
+  PipelineReader(LoadedPlugins& plugins, std::vector<Path> folders)
       : plugins_(plugins), folders_(std::move(folders)) {}
 
   // Each adds steps at the end.
@@ -53,11 +53,11 @@ class PipelineReader {
   absl::Status ReadSteps(const Json& object, const char* key, PipelineStep& parent);
   absl::StatusOr<PipelineStep> ReadStep(const Json& json);
   absl::StatusOr<PipelineStep> ReadStepBody(const Json& json);
-  absl::StatusOr<PipelineStep> StepForPass(std::string_view name) const;
+  absl::StatusOr<PipelineStep> StepForPass(std::string_view name);
   absl::Status NoSuch(std::string_view what, std::string_view name,
                       const std::vector<std::string_view>& known) const;
 
-  const LoadedPlugins& plugins_;
+  LoadedPlugins& plugins_;
   std::vector<Path> folders_;
   Pipeline pipeline_;
   // The files that are being read, outermost first.

@@ -18,7 +18,7 @@ bool InWord(char letter, bool in_name) {
 char Scanner::Peek() {
   while (at_ < text_.size()) {
     if (text_[at_] == '#') {
-      at_ = std::min(text_.find('\n', at_), text_.size());
+      at_ = std::min(text_.find_first_of("\r\n", at_), text_.size());
     } else if (absl::ascii_isspace(text_[at_])) {
       ++at_;
     } else {

@@ -4,12 +4,16 @@
 #include <string>
 
 #include "absl/container/node_hash_set.h"
+#include "host/values/status.h"
 
 namespace grapnel::host {
 
 Symbol::Symbol(std::string_view text) {
+  struct Hash {
+    size_t operator()(std::string_view view) const { return absl::HashOf(ToAbsl(view)); }
+  };
   struct Table {
-    absl::node_hash_set<std::string_view> views;
+    absl::node_hash_set<std::string_view, Hash> views;
     std::deque<std::string> storage;
   };
   static Table& table = *new Table;

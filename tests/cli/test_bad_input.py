@@ -9,6 +9,7 @@ INPUT = 'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT
 BAD_FILES = {
     "empty": (b"", "empty"),
     "truncated": (b"\x0a\x20\x0a\x01a\x12\x03Ne", "cut short"),
+    "not_utf8": (b"\x08\x01\x12\x05\x1a\x03\x0a\x01\xff", "malformed"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "malformed"),
     "prose": (b"Dear reader, this is no model.", "line 1"),
     "only_comments": (b"# nothing\n", "no graph"),
@@ -74,3 +75,23 @@ def test_two_plugins_with_one_name(refused, test_plugins, tmp_path):
     shutil.copytree(test_plugins / "probes", tmp_path / "copy")
     line = refused("plugins", "--plugins", test_plugins / "probes", "--plugins", "copy")
     assert "probes/probes.so" in line and "copy/probes.so" in line
+
+
+SAVED_FORMS = {
+    "a byte order mark": lambda text: "\ufeff" + text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+@pytest.mark.parametrize("name", ["model.pbtxt", "MODEL.GRAPH"])
+def test_text_as_people_save_it(grapnel, write, form, name):
+    listing = "x = Placeholder() {dtype: float}\n# Déjà vu.\na = Neg(x)\n"
+    text = INPUT + "# Déjà vu.\n" + NODE.format("a", "x") if name.endswith("pbtxt") else listing
+    saved = write(name, SAVED_FORMS[form](text))
+    assert grapnel("inspect", saved, "--listing").stdout == listing.replace("# Déjà vu.\n", "")
+
+
+def test_a_control_character_in_text_is_named(refused, write):
+    assert "line 2" in refused("inspect", write("model.pbtxt", INPUT + "\x1b[31m" + INPUT))

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import BINARY
@@ -143,3 +144,14 @@ def test_a_long_run_shows_progress_on_a_terminal(classifier, test_plugins, write
     subprocess.run([BINARY, *words], stderr=theirs, stdout=subprocess.DEVNULL, check=True, timeout=120)
     os.close(theirs)
     assert b"step 1: fault on 22 nodes" in os.read(ours, 1 << 16)
+
+
+def test_a_plugin_that_is_opened_on_demand_holds_just_its_own_pass(grapnel):
+    found = json.loads(grapnel("plugins", "--json").stdout)
+    folder = Path(found["plugins"][0]["file"]).parent
+    lines = (folder / "bundled.txt").read_text().splitlines()
+    on_demand = {str(folder / line.removesuffix(" on demand")) for line in lines if " " in line}
+    passes = [(entry["file"], entry["name"]) for entry in found["passes"] if entry["file"] in on_demand]
+    assert on_demand and sorted(passes) == sorted((file, Path(file).stem) for file in on_demand)
+    others = [*found["handlers"], *(plugin for plugin in found["plugins"] if plugin["op_signatures"])]
+    assert not on_demand & {entry["file"] for entry in others}

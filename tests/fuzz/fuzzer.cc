@@ -13,6 +13,11 @@ const grapnel::host::fuzz::Target* target = nullptr;
 
 }  // namespace
 
+// The leak checker crashes on the thread-local storage of loaded libraries if it tracks that.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "intercept_tls_get_addr=0";
+}
+
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** words) {
   using namespace grapnel::host;
   for (const fuzz::Target* each : fuzz::kTargets) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "host/formats/graph_def.h"
+#include "host/formats/protobuf_log.h"
 #include "host/graph/verifier.h"
 
 namespace grapnel::host::fuzz {
@@ -22,12 +23,13 @@ void Require(const absl::Status& status, std::string_view what) {
   if (!status.ok()) Require(false, Concat(what, ": ", status.message()));
 }
 
-const LoadedPlugins& Plugins() {
-  static const LoadedPlugins& plugins = *[] {
+LoadedPlugins& Plugins() {
+  static LoadedPlugins& plugins = *[] {
     SearchPath path({});
     path.from_environment.clear();
+    SilenceProtobuf();
     auto* loaded = new LoadedPlugins;
-    Require(LoadPlugins(path, /*probe=*/false, *loaded), "the plugins do not load");
+    Require(LoadPlugins(path, {}, *loaded), "the plugins do not load");
     for (const std::string& failure : loaded->failures) Require(false, failure);
     return loaded;
   }();
@@ -57,8 +59,14 @@ Seeds ReadAll(std::string_view folder, std::string_view ending) {
 Seeds CaseListings() { return ReadAll("tests/passes", ".graph"); }
 
 absl::StatusOr<std::vector<LoadedModel>> Load(Message message, const LoadOptions& options) {
-  return LoadModels({.path = "input", .message = std::move(message)}, Plugins().registry.ops(),
-                    options);
+  // A catalog parses a signature when it is first asked for it, which need not be in every run.
+  static OpCatalog& ops = *new OpCatalog(Plugins().registry.ops());
+  auto models = LoadModels({.path = "input", .message = std::move(message)}, ops, options);
+  const Graph* main = models.ok() ? &models->front().model->main() : nullptr;
+  for (NodeId id = 0; main != nullptr && id < main->capacity(); ++id) {
+    if (!(*main)[id].is_opaque()) ops.Find((*main)[id].op);
+  }
+  return models;
 }
 
 absl::StatusOr<std::vector<LoadedModel>> LoadListing(std::string_view text,

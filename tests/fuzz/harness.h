@@ -29,7 +29,7 @@ T Must(absl::StatusOr<T> result, std::string_view what) {
 }
 
 // The bundled plugins and configs.
-const LoadedPlugins& Plugins();
+LoadedPlugins& Plugins();
 std::vector<Path> ConfigFolders(std::string_view kind);
 std::unique_ptr<Analysis> Analyse(Model& model);
 
