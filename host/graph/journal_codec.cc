@@ -97,6 +97,31 @@ WireWriter EncodeNode(const NodeData& node, const Journal::NodeRecord& record) {
   return out;
 }
 
+// Whether they can go into a message as they are: whole fields, and none up to `last_known`.
+bool AreFurtherFields(std::string_view fields, uint32_t last_known = 0) {
+  WireReader in(fields);
+  while (in.Next()) {
+    if (in.number() <= last_known) return false;
+  }
+  return in.ok();
+}
+
+// What no edit of the API can break, so that the verifier takes it for granted.
+bool IsWritable(const NodeData& node, const Node& before, const Graph& graph) {
+  constexpr uint32_t kLastKnownNodeField = 5;
+  const bool is_end = graph.is_function() && (node.op == "_Arg" || node.op == "_Retval");
+  const bool is_plain = node.name.find_first_of(":^") == std::string_view::npos;
+  const bool is_result = is_end && node.op == "_Retval";
+  if (node.name.empty() || node.op.empty() || !(is_plain || is_result || node.name == before.name))
+    return false;
+  if (node.op == "_Feed" ? before.role() != Role::kFeed : before.role() == Role::kFeed)
+    return false;
+  if (node.is_misfit && (is_end || node.op == "_Feed")) return false;
+  return !node.extras || (AreFurtherFields(node.extras->full_type, kLastKnownNodeField) &&
+                          AreFurtherFields(node.extras->other_fields, kLastKnownNodeField) &&
+                          AreFurtherFields(node.extras->arg_def));
+}
+
 std::optional<NodeData> DecodeNode(std::string_view proto, const Graph& graph, NodeId id) {
   NodeData node = {.op = Symbol(FieldOf(proto, kOp)), .device = Symbol(FieldOf(proto, kDevice))};
   if (!DecodeShared(proto, graph[id].attrs, node)) return std::nullopt;
@@ -111,6 +136,7 @@ std::optional<NodeData> DecodeNode(std::string_view proto, const Graph& graph, N
     if (in.IsBytes(kEdges)) in.ForEachVarint([&](uint64_t number) { numbers.push_back(number); });
   }
   if (has_extras) node.extras = std::make_shared<const NodeExtras>(std::move(extras));
+  if (node.alive && !IsWritable(node, graph[id], graph)) return std::nullopt;
   const uint64_t input_count = VarintOf(proto, kInputCount);
   if (input_count > numbers.size() / 2 || (!node.alive && !numbers.empty())) return std::nullopt;
   node.input_count = input_count;
@@ -125,15 +151,21 @@ std::optional<NodeData> DecodeNode(std::string_view proto, const Graph& graph, N
   return node;
 }
 
-bool ReplayData(std::string_view proto, Graph& graph) {
+bool ReplayData(std::string_view proto, const absl::flat_hash_set<std::string_view>& known,
+                Graph& graph) {
   GraphData data = {.proto = FieldOf(proto, kProto)};
   if (!DecodeShared(proto, graph.data().attrs, data)) return false;
+  // Only a copy of a function brings one, which is that of its original.
+  if (!data.proto.empty() && (graph.capacity() > 0 || !known.contains(data.proto))) return false;
   if (data.proto.empty()) data.proto = graph.data().proto;
   data.detached_parts = VarintOf(proto, kDetached);
   const Graph* namesake = graph.model().FindFunction(data.name);
   const bool is_fit =
-      graph.is_function() ? !data.alive || namesake == nullptr || namesake == &graph : data.alive;
-  if (!is_fit || data.is_opaque != graph.data().is_opaque) return false;
+      graph.is_function()
+          ? !data.alive || (!data.name.empty() && (namesake == nullptr || namesake == &graph))
+          : data.alive;
+  const bool is_renamed = graph.data().alive && data.name != graph.data().name;
+  if (!is_fit || is_renamed || data.is_opaque != graph.data().is_opaque) return false;
   graph.SetData(std::move(data));
   return true;
 }
@@ -182,6 +214,8 @@ WireWriter EncodeEdits(Model& model) {
 absl::Status ReplayEdits(std::string_view edits, Model& model) {
   absl::Status malformed = Error("sent back edits that are malformed");
   std::vector<std::pair<GraphId, std::string_view>> graphs;
+  absl::flat_hash_set<std::string_view> protos;
+  for (GraphId id = 0; id < model.capacity(); ++id) protos.insert(model[id].data().proto);
   WireReader in(edits);
   while (in.Next()) {
     const uint64_t id = in.IsBytes(1) ? VarintOf(in.bytes(), kId) : UINT64_MAX;
@@ -189,7 +223,7 @@ absl::Status ReplayEdits(std::string_view edits, Model& model) {
     if (id == model.capacity()) model.Resize(id + 1);
     graphs.emplace_back(id, in.bytes());
     for (WireReader field(in.bytes()); field.Next();) {
-      if (field.IsVarint(kFlags) && !ReplayData(in.bytes(), model[id])) return malformed;
+      if (field.IsVarint(kFlags) && !ReplayData(in.bytes(), protos, model[id])) return malformed;
     }
   }
   if (!in.ok()) return malformed;

@@ -58,7 +58,7 @@ def is_close_where_finite(want, got):
 
 def grappler_fault(case, expected):
     try:
-        actual = run(case.graph, case, stock=True)
+        actual = run(case.graph, case, with_grappler=True)
     except REFUSALS as error:
         return Fault("does not run", str(error))
     fault = compare(case, expected, actual)

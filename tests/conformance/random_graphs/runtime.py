@@ -19,6 +19,18 @@ COPY_OPS = ("_CopyFromGpuToHost", "_CopyFromHostToGpu")
 restorer = functools.cache(saved.restorer)
 
 
+def add_plain_options(graph, reader):
+    """Adds a stage that switches tf.data's own rewrites off for the dataset that `reader` reads."""
+    options = tf.data.Options()
+    options.experimental_optimization.apply_default_optimizations = False
+    options.autotune.enabled = False
+    stage = graph.node.add(name=f"{reader.name}/plain", op="OptionsDataset", input=reader.input[:1])
+    stage.attr["serialized_options"].s = options._to_proto().SerializeToString()
+    stage.attr["output_types"].list.type.append(tf.int64.as_datatype_enum)
+    stage.attr["output_shapes"].list.shape.add(unknown_rank=True)
+    return stage.name
+
+
 def for_cpu(graph):
     """A copy of `graph` that can be restored, and that runs without a GPU."""
     result = tf.compat.v1.GraphDef()
@@ -26,6 +38,8 @@ def for_cpu(graph):
     for node in itertools.chain(result.node, *(function.node_def for function in result.library.function)):
         if node.op in COPY_OPS:
             node.op, node.device = "Identity", ""
+    for reader in [node for node in result.node if node.op == "ReduceDataset"]:
+        reader.input[0] = add_plain_options(result, reader)
     if any(node.name in saved.VALUES for node in graph.node):
         result.node.extend(restorer())
     return result
@@ -35,7 +49,7 @@ def call(session, **names):
     return session._make_callable_from_options(config_pb2.CallableOptions(**names))
 
 
-def run(graph, case, fetches=None, stock=False):
+def run(graph, case, fetches=None, with_grappler=False):
     graph, imported = for_cpu(graph), tf.Graph()
     options = c_api_util.ScopedTFImportGraphDefOptions()
     with imported._c_graph.get() as handle, c_api_util.tf_buffer(graph.SerializeToString()) as buffer:
@@ -43,7 +57,9 @@ def run(graph, case, fetches=None, stock=False):
         c_api.TF_DeleteImportGraphDefResults(results)
     present = {node.name for node in graph.node}
     feeds = {name: value for name, value in case.feeds.items() if name.split(":")[0] in present}
-    with tf.compat.v1.Session(graph=imported, config=reference.configure(stock)) as session:
+    config = reference.configure(stock=False)
+    config.graph_options.rewrite_options.disable_meta_optimizer = not with_grappler
+    with tf.compat.v1.Session(graph=imported, config=config) as session:
         if "restore" in present:
             call(session, target=["restore"])()
         wanted = list(fetches or case.fetches)
