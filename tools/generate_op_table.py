@@ -14,6 +14,9 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2, types_pb2
 from tensorflow.python.client import pywrap_tf_session
 
+# These draw random numbers, though the registry does not call them stateful.
+RANDOM = ("FractionalAvgPool", "FractionalMaxPool")
+
 
 def type_name(number: int) -> str:
     return str(types_pb2.DataType.Name(number)).removeprefix("DT_").lower()
@@ -65,7 +68,7 @@ def attribute(attr: Any) -> str:
 def signature(op: Any) -> str:
     inputs, outputs = (", ".join(map(argument, args)) for args in (op.input_arg, op.output_arg))
     attrs = f" {{{', '.join(map(attribute, op.attr))}}}" if op.attr else ""
-    traits = " stateful" * op.is_stateful + " commutative" * op.is_commutative
+    traits = " stateful" * (op.is_stateful or op.name in RANDOM) + " commutative" * op.is_commutative
     return f"{op.name}({inputs}) -> ({outputs}){attrs}{traits}"
 
 

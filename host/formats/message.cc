@@ -5,6 +5,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
@@ -103,7 +104,7 @@ std::string SerializeDeterministically(const pb::Message& message) {
   pb::io::StringOutputStream sink(&binary);
   pb::io::CodedOutputStream stream(&sink);
   stream.SetSerializationDeterministic(true);
-  message.SerializeToCodedStream(&stream);
+  std::ignore = message.SerializeToCodedStream(&stream);
   stream.Trim();
   return binary;
 }
@@ -147,7 +148,7 @@ absl::StatusOr<std::string> MessageToText(MessageKind kind, std::string_view bin
         "the model has fields from a newer TensorFlow, which text would lose; write it in binary");
   }
   std::string text;
-  pb::TextFormat::PrintToString(*message, &text);
+  if (!pb::TextFormat::PrintToString(*message, &text)) return Error("it cannot be written as text");
   return text;
 }
 

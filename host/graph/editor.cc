@@ -38,7 +38,8 @@ void ForgetOutputs(NodeData& node) {
 
 }  // namespace
 
-Editor::Editor(Structure& structure) : structure_(structure), model_(structure.model()) {}
+Editor::Editor(Structure& structure)
+    : structure_(structure), model_(structure.model()), variable_buffers_(model_) {}
 
 bool Editor::IsNew(const Graph& graph, NodeId id) {
   const auto found = first_new_.find(graph.id());

@@ -4,6 +4,7 @@
 #define GRAPNEL_HOST_GRAPH_EDITOR_H_
 
 #include "host/graph/structure.h"
+#include "host/graph/variable_buffers.h"
 
 namespace grapnel::host {
 
@@ -52,6 +53,7 @@ class Editor {
 
   Structure& structure_;
   Model& model_;
+  VariableBuffers variable_buffers_;
   // For each graph that the pass has added to, the first id that it added.
   absl::flat_hash_map<GraphId, NodeId> first_new_;
   // The last suffix given to each name, so that many nodes of one name take linear time.

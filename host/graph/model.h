@@ -87,6 +87,9 @@ class Model {
   bool is_dataset = false;
   // Whatever has been detached.
   bool may_be_trained = false;
+  // The file had a node whose inputs lie in different loops. TensorFlow minds only if it is run, so
+  // the model is taken, and no pass is blamed for such a node.
+  bool mixes_frames = false;
   int32_t producer = 0;
   // Fields of the GraphDef and of its library that grapnel passes on, each with its tag.
   std::string other_fields;

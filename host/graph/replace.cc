@@ -14,6 +14,8 @@ namespace {
 
 // The edges that a search may follow. Past this it settles for a coarser answer that is as safe.
 constexpr int kSearchBudget = 96;
+// More stay on the old node. Along a chain, each node would else hand on all that came before.
+constexpr size_t kMostWaitsMoved = 64;
 
 }  // namespace
 
@@ -29,7 +31,7 @@ class Replacement {
   }
 
   bool Run() {
-    if (!IsAllowed() || MovesReadOfReference() || !FindWaits()) return false;
+    if (!IsAllowed() || MovesReadOfVariable() || ExposesVariable() || !FindWaits()) return false;
     std::vector<NodeId> former;
     for (const Edge& edge : old().edges) former.push_back(edge.node);
     if (!CanHandOverName()) TieConstants();
@@ -50,10 +52,31 @@ class Replacement {
     return uint64_t{edge.node} << 32 | static_cast<uint32_t>(by_port ? edge.port : kControlPort);
   }
 
-  // Whether a node that was built for this replacement computes on a reference. It would read the
-  // variable when it runs, which need not be when the node that it stands for did. An Identity is
-  // the way to take the value on purpose.
-  bool MovesReadOfReference() const {
+  bool MayShareVariable(Output tensor) const {
+    return editor_.variable_buffers_.MayShare(graph_, tensor);
+  }
+
+  // Whether readers would come to see a variable's own buffer in place of a copy.
+  bool ExposesVariable() const {
+    for (int32_t port = 0; std::cmp_less(port, values_.size()); ++port) {
+      if (Has(port) && MayShareVariable(values_[port]) && !MayShareVariable({id_, port}))
+        return true;
+    }
+    return false;
+  }
+
+  // The body of a call reads what it did before, once it is inlined.
+  bool ReadsVariableAnew(const Node& reader, Output tensor) const {
+    if (IsRef(graph_.TypeOf(tensor))) return true;
+    if (old().calls_functions || MayBeView(reader) || !MayShareVariable(tensor)) return false;
+    const std::span<const Edge> inputs = old().inputs();
+    return MayBeView(old()) || inputs.size() > kSearchBudget ||
+           std::ranges::none_of(inputs, [&](Output input) { return input == tensor; });
+  }
+
+  // Whether a node that was built for this replacement computes on a reference variable. It would
+  // read it when it runs, which need not be when the node that it stands for did.
+  bool MovesReadOfVariable() const {
     absl::flat_hash_map<NodeId, size_t> uses_seen;
     std::vector<NodeId> todo;
     const auto reach = [&](NodeId id, size_t uses) {
@@ -67,7 +90,7 @@ class Replacement {
       todo.pop_back();
       const bool computes = node.role() == Role::kPlain && structure_.IsPure(node);
       for (const Edge& edge : node.edges) {
-        if (computes && edge.port != kControlPort && IsRef(graph_.TypeOf(edge))) return true;
+        if (computes && edge.port != kControlPort && ReadsVariableAnew(node, edge)) return true;
         reach(edge.node, ++uses_seen[edge.node]);
       }
     }
@@ -267,6 +290,7 @@ class Replacement {
       if (!MustStay() && !IsFewEdges(node.use_count(kControlPort), values_.size())) return false;
     }
     if (waits_.empty()) return true;
+    if (waits_.size() > kMostWaitsMoved && !node.uses.empty()) return false;
     if (!IsFewEdges(node.uses.size(), waits_.size()) || WouldAnchorOnItself()) return false;
     // A Merge does not die with its control inputs, and a function's result cannot have any.
     return std::ranges::none_of(node.uses, [&](Use use) {

@@ -57,6 +57,10 @@ absl::Status CheckAcyclic(Structure& structure, const Graph& graph) {
   return Fault(graph, on_cycle, "is on a cycle that is no Merge/NextIteration loop");
 }
 
+bool HasFrames(const Graph& graph) {
+  return !graph.WithOp(Symbol("Enter")).empty() || !graph.WithOp(Symbol("RefEnter")).empty();
+}
+
 absl::Status CheckFrames(Structure& structure, const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   for (const Edge& edge : node.edges) {
@@ -182,7 +186,7 @@ class EditVerifier {
       RETURN_IF_ERROR(CheckSignatureIndices(graph));
     }
     RETURN_IF_ERROR(CheckAcyclic(structure_, graph));
-    if (graph.WithOp(Symbol("Enter")).empty()) return absl::OkStatus();
+    if (model_.mixes_frames || !HasFrames(graph)) return absl::OkStatus();
     std::set<NodeId> near;
     for (const Record& record : records) {
       near.insert(record.id);
@@ -265,6 +269,9 @@ absl::Status VerifyModel(Structure& structure) {
     }
     if (graph->is_function()) RETURN_IF_ERROR(CheckSignatureIndices(*graph));
     RETURN_IF_ERROR(CheckAcyclic(structure, *graph));
+    if (!HasFrames(*graph)) continue;
+    for (const NodeId id : structure.OrderOf(*graph).nodes)
+      structure.model().mixes_frames |= !CheckFrames(structure, *graph, id).ok();
   }
   return absl::OkStatus();
 }

@@ -22,7 +22,11 @@ const grapnel_tensor* NewTensor(grapnel_session* s, grapnel_dtype dtype, const i
 const grapnel_tensor* NewStringTensor(grapnel_session* s, const int64_t* dims, size_t rank,
                                       const grapnel_string* elements, size_t count) {
   std::vector<std::string> strings;
-  for (const grapnel_string text : s->List(elements, count)) strings.emplace_back(s->Text(text));
+  int64_t spare = Budget(s);
+  for (const grapnel_string text : s->List(elements, count)) {
+    if (std::cmp_greater(text.size, spare)) return nullptr;
+    spare -= std::ssize(strings.emplace_back(s->Text(text)));
+  }
   return s->Lend(Tensor::FromStrings(s->List(dims, rank), std::move(strings)));
 }
 

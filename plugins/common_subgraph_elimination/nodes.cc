@@ -76,9 +76,7 @@ class NodeTable {
 }  // namespace
 
 bool HidesState(std::string_view op) {
-  // The fractional poolings draw their windows at random.
-  return op.find("Dataset") != std::string_view::npos || op.starts_with("TensorArray") ||
-         op == "FractionalAvgPool" || op == "FractionalMaxPool";
+  return op.find("Dataset") != std::string_view::npos || op.starts_with("TensorArray");
 }
 
 void MergeNodes(Graph graph, Context context) {

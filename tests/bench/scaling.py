@@ -75,6 +75,14 @@ def control_inputs(size: int) -> Lines:
     yield "out = Identity(read)"
 
 
+def waiting_chain(size: int) -> Lines:
+    """Each link goes, and has an effect to hand on."""
+    yield from (f"n0 = {INPUT}", 'v = VarHandleOp() {dtype: float, shape: <*>, shared_name: "v"}')
+    for i in range(size):
+        yield from (f"w{i} = AssignAddVariableOp(v, n0)", f"n{i + 1} = Identity(n{i}, ^w{i})")
+    yield f"out = Abs(n{size})"
+
+
 def function(name: str, *body: str, attributes: str = "") -> Lines:
     yield from (f"function {name} {attributes} {{", "a = _Arg() {T: float, index: 0}", *body)
     yield from ("r = _Retval(b) {index: 0}", "}")
@@ -109,7 +117,7 @@ def branches(size: int) -> Lines:
 CASES: dict[Callable[[int], Lines], int] = {
     chain: 1_000_000,
     readers: 200_000,
-    **dict.fromkeys((inputs, constant_inputs, outputs, control_inputs), 100_000),
+    **dict.fromkeys((inputs, constant_inputs, outputs, control_inputs, waiting_chain), 100_000),
     **dict.fromkeys((functions, nested_functions, branches), 10_000),
 }
 

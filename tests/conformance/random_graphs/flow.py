@@ -127,11 +127,15 @@ def reference_variable(g):
     x = g.pick(NUMBERS, least_rank=1)
     reference, delta = ops.VariableV2(shape=x.shape, dtype=x.dtype), g.like(x)
     with tf.control_dependencies([ops.Assign(ref=reference, value=x)]):
-        before = g.choice((lambda: reference * 1, lambda: -reference, lambda: reference - 0))()
+        # An Identity shares the variable's buffer, so only what is computed from it keeps the old value.
+        read = tf.identity(reference) if g.chance(0.6) else reference
+        copies = (lambda y: y * 1, lambda y: -y, lambda y: y - 0, lambda y: -tf.negative(y))
+        copy = g.choice(copies)
+        before = tf.function(copy, autograph=False)(read) if g.chance(0.2) else copy(read)
     with tf.control_dependencies([before]):
         changed = ops.AssignAdd(ref=reference, value=delta)
     with tf.control_dependencies([changed]):
-        return ops.Sub(x=reference, y=before)
+        return g.choice((ops.Sub, ops.AddV2))(x=g.choice((reference, tf.identity(changed))), y=before)
 
 
 MOTIFS = (branch, branch, loop, loop, call, variable, reference_variable)
