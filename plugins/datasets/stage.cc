@@ -106,7 +106,11 @@ Callback::Callback(Node stage) {
     const Tensor constant = value.constant();
     shapes.push_back(constant ? Shape::FromSizes(constant.dims()) : value.shape());
   }
-  if (named && !named.is_opaque() && arguments.size() == shapes.size() && Fits(named, stage)) {
+  // What a reference or an unknown op gives cannot be handed to another function as it is.
+  const bool are_values =
+      std::ranges::equal(captured, stage.attr("Targuments").types(), {}, &Output::type);
+  if (named && !named.is_opaque() && are_values && arguments.size() == shapes.size() &&
+      Fits(named, stage)) {
     function = named;
   }
 }

@@ -28,10 +28,12 @@ bool RetypeRead(Node node) {
     node.Mutate(
         "GatherV2",
         {value, node.input(1), Builder(node).Const(Tensor::Ints(DType::kInt32, {}, {axis}))},
-        {{"batch_dims", axis != 0 ? Attr::Int(axis) : Attr()}});
+        {{"Tindices", node.attr("Tindices")},
+         {"batch_dims", axis != 0 ? Attr::Int(axis) : Attr()}});
   } else if (node.is("ResourceGatherNd")) {
     node.Mutate("GatherNd", node.inputs(),
-                {{"bad_indices_policy", node.own_attr("bad_indices_policy")}});
+                {{"Tindices", node.attr("Tindices")},
+                 {"bad_indices_policy", node.own_attr("bad_indices_policy")}});
   } else if (node.is("VariableShape")) {
     node.Mutate("Shape", {value}, {{"out_type", node.own_attr("out_type")}});
   } else if (node.is("VarIsInitializedOp", "IsVariableInitialized")) {
@@ -55,6 +57,15 @@ void RetypeForwarder(Node node) {
                 [](NamedAttr attr) { return attr.name == "T" || attr.name.starts_with('_'); });
   const std::string_view op = node.op();
   node.Mutate(op.starts_with("Ref") ? op.substr(3) : op, node.inputs(), attrs);
+}
+
+// The attribute `name` lists the types of the inputs from `first_slot` on. The host cannot work it
+// out if an unknown op gives one of them.
+void RetypeInputs(Node node, std::string_view name, size_t first_slot,
+                  const std::vector<size_t>& handles) {
+  std::vector<DType> types = node.attr(name).types();
+  for (const size_t slot : handles) types[slot - first_slot] = node.input(slot).type();
+  node.SetAttr(name, Attr::Types(types));
 }
 
 void RetypeCallOutputs(Node node, const std::map<size_t, DType>& outputs) {
@@ -116,7 +127,7 @@ class Retyper {
       RetypeForwarder(node);
     } else if (node.is("IdentityN")) {
       for (const size_t slot : handles) values_[node.output(slot)] = DType::kResource;
-      node.SetInputs(node.inputs());
+      RetypeInputs(node, "T", 0, handles);
     } else if (const std::optional<Call> call = Call::Of(node); call && !handles.empty()) {
       RetypeCall(node, *call, handles);
     }
@@ -144,7 +155,7 @@ class Retyper {
       node.SetAttr(attr,
                    node.attr(attr).is_list() ? Attr::Functions(names) : Attr::Function(names[0]));
     }
-    node.SetInputs(node.inputs());
+    RetypeInputs(node, call.kind == Call::kLoop ? "T" : "Tin", call.first_slot, handles);
     RetypeCallOutputs(node, outputs);
   }
 

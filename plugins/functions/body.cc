@@ -10,11 +10,20 @@ namespace {
 
 constexpr int64_t kEdgeBytes = 10;
 
+bool NamesMissingFunction(Node node) {
+  const auto is_missing = [](std::string_view name) { return !Model().FindFunction(name); };
+  return node.calls_functions() &&
+         std::ranges::any_of(node.own_attrs(), [&](const NamedAttr& attr) {
+           return std::ranges::any_of(attr.value.functions(), is_missing);
+         });
+}
+
 Obstacle ObstacleIn(Node node) {
   if (node.is_opaque()) return "its body holds an unknown op";
   if (node.is_pinned()) return "its body holds a node that must stay";
   if (node.is("Placeholder", "PlaceholderV2")) return "its body holds a placeholder";
   if (node.is_pure()) return {};
+  if (NamesMissingFunction(node)) return "its body names a missing function";
   const Attr shared_name = node.attr("shared_name");
   if ((shared_name && shared_name.string().empty()) || node.attr("var_name") ||
       node.attr("tensor_name")) {
@@ -68,7 +77,8 @@ bool Fits(Graph function, List<Output> inputs, List<Output> outputs) {
     const DType type = WithoutRef(tensor.type());
     return end && (type == DType::kInvalid || type == end.attr("T").type());
   };
-  return std::ranges::equal(function.arguments(), inputs, fits) &&
+  return std::ranges::none_of(outputs, IsRef, &Output::type) &&
+         std::ranges::equal(function.arguments(), inputs, fits) &&
          std::ranges::equal(function.results(), outputs, fits);
 }
 

@@ -7,8 +7,6 @@
 #include <map>
 #include <span>
 
-#include "functions/call_graph.h"
-
 namespace grapnel::memory {
 namespace {
 
@@ -112,7 +110,7 @@ std::vector<Callee> FindCallees(Model model) {
   std::map<Graph, size_t> places;
   for (size_t next = 0; next < callees.size(); ++next) {
     const Callee caller = callees[next];
-    if (caller.depth == kMaxCallDepth || functions::CallersIn(caller.graph).empty()) continue;
+    if (caller.depth == kMaxCallDepth) continue;
     const Timeline run = Simulate(caller.graph);
     const std::vector<double> held = HeldDuring(run);
     for (size_t step = 0; step < run.steps.size(); ++step) {

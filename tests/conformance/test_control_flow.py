@@ -302,7 +302,9 @@ def test_calls_that_double_at_each_depth_end_soon(grapnel, tmp_path, leaf):
     for depth in range(60):
         call = f"{{f: @f{depth}, Tout: [float]}}"
         lines.append(f"function f{depth + 1} {{ x = _Arg() {{T: float, index: 0}}")
-        lines.append(f"a = PartitionedCall(x) {call} b = PartitionedCall(a) {call} r = _Retval(b) {{index: 0}} }}")
+        lines.append(
+            f"a = PartitionedCall(x) {call} b = PartitionedCall(a) {call} r = _Retval(b) {{index: 0}} }}"
+        )
     source, out = grapnel.save("\n".join(lines).encode(), "in.graph"), tmp_path / "out.pb"
     grapnel.call("optimize", source, "-o", out, "--passes=inline_functions", "--fetch=out")
     assert out.stat().st_size < 1 << 23

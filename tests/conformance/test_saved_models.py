@@ -277,14 +277,62 @@ def test_session_models_freeze(grapnel, session_model):
     assert_same([session_model] * 2, through_both_loaders(out), 1e-5)
 
 
-def test_without_a_saver_a_variable_is_found_by_its_name(grapnel):
+def checkpointed(grapnel, build):
+    """The GraphDef that `build` makes without a saver, and the prefix of its checkpoint."""
     with tf.Graph().as_default() as graph, v1.Session() as runtime:
-        tf.square(v1.get_variable("weight", initializer=wave(3)), name="y")
+        build()
         bare = graph.as_graph_def()
         runtime.run(v1.global_variables_initializer())
-        prefix = v1.train.Saver().save(runtime, str(grapnel.scratch / "model"))
-    frozen = grapnel.optimize(bare, "--checkpoint", prefix, fetches=["y"])
+        return bare, v1.train.Saver().save(runtime, str(grapnel.scratch / "model"))
+
+
+def test_without_a_saver_a_variable_is_found_by_its_name(grapnel):
+    def build():
+        tf.square(v1.get_variable("weight", initializer=wave(3)), name="y")
+
+    bare, prefix = checkpointed(grapnel, build)
+    frozen = grapnel.optimize(bare, "--checkpoint", prefix, "--pipeline=freeze", fetches=["y"])
     assert_same([wave(3) ** 2], reference.run(frozen, ["y:0"]))
+
+
+def test_variables_freeze_beside_the_results_of_an_unknown_op(grapnel):
+    def build():
+        rows = v1.get_variable("rows", initializer=wave(5, 3))
+        ids = tf.identity([4, 1], name="ids")
+        handle, _ = tf.identity_n([rows.handle, ids])
+        parts = [
+            tf.raw_ops.ResourceGather(resource=handle, indices=ids, dtype=tf.float32),
+            tf.raw_ops.ResourceGatherNd(resource=rows.handle, indices=ids, dtype=tf.float32),
+            tf.function(rows.sparse_read)(ids),
+        ]
+        tf.identity(parts[0] + parts[1] + parts[2], name="y")
+
+    def with_op_of_ids(graph, op):
+        next(node for node in graph.node if node.name == "ids").op = op
+        return graph
+
+    bare, prefix = checkpointed(grapnel, build)
+    flags = ["--checkpoint", prefix, "--pipeline=freeze"]
+    frozen = grapnel.optimize(with_op_of_ids(bare, "AcmeTokenize"), *flags, fetches=["y"])
+    rows = wave(5, 3)
+    expected = rows[[4, 1]] + rows[4, 1] + rows[[4, 1]]
+    assert_same([expected], reference.run(with_op_of_ids(frozen, "Identity"), ["y:0"]))
+
+
+def test_a_function_is_copied_for_only_so_many_mixes_of_frozen_arguments(grapnel):
+    def build():
+        handles = [v1.get_variable(name, initializer=1.0).handle for name in ("fixed", "written")]
+        results = [tf.raw_ops.AssignVariableOp(resource=handles[1], value=2.0)]
+        ignore = tf.function(lambda *unread: 0.0).get_concrete_function(*[tf.TensorSpec([], tf.resource)] * 9)
+        ignore.add_to_graph()
+        for mix in range(1, 258):
+            arguments = [handles[1 - (mix >> bit & 1)] for bit in range(9)]
+            results += tf.raw_ops.StatefulPartitionedCall(args=arguments, Tout=[tf.float32], f=ignore)
+        tf.group(results, name="y")
+
+    bare, prefix = checkpointed(grapnel, build)
+    flags = ["--checkpoint", prefix, "--fetch=y", "--passes=freeze_variables"]
+    assert "more than 256 copies" in refusal(grapnel, grapnel.save(bare), *flags)
 
 
 def test_a_signature_that_cannot_be_frozen_is_refused(grapnel, counter, lookup):
