@@ -172,6 +172,7 @@ int64_t HoistFromWhile(Node node, functions::CallGraph& calls) {
     loop = Loop(node, body);
   }
   std::vector<Node> products;
+  products.reserve(lists.size());
   for (const size_t index : lists) products.push_back(loop.ProductOf(index));
   for (size_t i = 0; const Node product : products) {
     if (!product || !Hoist(node.input(lists[i++]).node(), product, loop.WeightsOf(product)))
