@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "host/graph/node.h"
 
 namespace grapnel::host {
@@ -17,12 +18,14 @@ class PortBudget {
  public:
   // For a node that has just been added.
   void ChargeLists(const Node& node) {
-    constexpr int64_t kUsual = 16;
     Charge(std::ssize(node.typing->inputs) + std::ssize(node.typing->outputs) - kUsual);
   }
-  // Before an edge from this port is added.
-  void ChargePort(const Node& source, int32_t port) {
-    Charge(port - std::ssize(source.use_counts));
+  // For an edge from this output.
+  void ChargePort(GraphId graph, Output source) {
+    if (source.port <= kUsual) return;
+    int32_t& highest = highest_ports_[{graph, source.node}];
+    Charge(source.port - highest);
+    highest = std::max(highest, source.port);
   }
   // For one name that stands for this many edges.
   void ChargeEdges(int64_t count) { Charge(count - 1); }
@@ -34,11 +37,13 @@ class PortBudget {
   }
 
  private:
+  static constexpr int32_t kUsual = 16;
   static constexpr int64_t kLimit = int64_t{16} * kMaxPort;
 
   void Charge(int64_t ports) { spare_ -= std::max<int64_t>(ports, 0); }
 
   int64_t spare_ = kLimit;
+  absl::flat_hash_map<std::pair<GraphId, NodeId>, int32_t> highest_ports_;
 };
 
 }  // namespace grapnel::host

@@ -142,6 +142,10 @@ absl::Status BindFlags(Model& model, const Ends& ends) {
   Graph& graph = model.main();
   for (const std::string& text : ends.constants) RETURN_IF_ERROR(FixValue(model, text));
   for (const std::string& name : ends.feeds) {
+    if (const Output tensor = FindTensor(graph, TensorName(name));
+        tensor.node != kNoNode && graph[tensor.node].role() == Role::kNextIteration) {
+      return UsageError("--feed ", Quoted(name), ": it closes a loop, so it cannot be fed");
+    }
     if (!FeedTensor(model, name)) return NoSuchTensor(graph, "--feed", name);
     // A MetaGraph's signatures and saver may run the same tensor without feeding it.
     const NodeId input = InputNode(graph, FindTensor(graph, TensorName(name)));
@@ -220,7 +224,8 @@ bool FeedTensor(Model& model, std::string_view text, uint32_t part) {
   const Output tensor = FindTensor(graph, TensorName(text));
   if (tensor.node == kNoNode || tensor.port < 0) return false;
   const Node& node = graph[tensor.node];
-  if (!node.is_opaque() && node.output_count() == 0) return false;
+  if ((!node.is_opaque() && node.output_count() == 0) || node.role() == Role::kNextIteration)
+    return false;
   const std::string name = FeedName(graph, tensor);
   KeepTensor(model, name, true, part);
   if (node.role() == Role::kPlaceholder || graph.Find(name) != kNoNode) return true;

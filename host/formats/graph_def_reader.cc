@@ -279,7 +279,7 @@ class Reader {
       const TensorName name(input);
       const NodeId source = graph.Find(name.node);
       if (source == kNoNode) return &input;
-      budget_.ChargePort(graph[source], name.port);
+      budget_.ChargePort(graph.id(), {source, name.port});
       if (budget_.is_spent()) return &input;
       name.port == kControlPort ? controls_.push_back(source)
                                 : edges_.push_back(Output{source, name.port});

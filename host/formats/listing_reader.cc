@@ -123,7 +123,7 @@ class ListingReader {
     for (const auto& [name, port] : reference.sources) {
       const NodeId source = graph.Find(name);
       if (source == kNoNode) return Error("no node is named ", Quoted(name));
-      budget_.ChargePort(graph[source], port);
+      budget_.ChargePort(graph.id(), {source, port});
       RETURN_IF_ERROR(budget_.status());
       if (reference.reader == kNoNode) {
         graph.Edit(source, [](NodeData& node) { node.keep.control_output = true; });

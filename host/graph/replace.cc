@@ -56,6 +56,14 @@ class Replacement {
     return editor_.variable_buffers_.MayShare(graph_, tensor);
   }
 
+  // What waits for such a node may be an update, which must not overtake it.
+  bool ReadsVariable(const Node& node) const {
+    const std::span<const Edge> inputs =
+        node.inputs().first(std::min<size_t>(node.input_count, kSearchBudget));
+    return !MayBeView(node) &&
+           std::ranges::any_of(inputs, [&](Output input) { return MayShareVariable(input); });
+  }
+
   // Whether readers would come to see a variable's own buffer in place of a copy.
   bool ExposesVariable() const {
     for (int32_t port = 0; std::cmp_less(port, values_.size()); ++port) {
@@ -216,7 +224,7 @@ class Replacement {
       const bool anchors = node.role() == Role::kIdentity && node.edges.size() == 1 &&
                            editor_.NeedsAnchor(graph_[node.edges[0].node]) &&
                            !covered_.contains(KeyOf(node.edges[0]));
-      if (!is_data || anchors || !structure_.IsPure(node)) {
+      if (!is_data || anchors || !structure_.IsPure(node) || ReadsVariable(node)) {
         Wait(at);
       } else if (std::cmp_greater(node.edges.size(), budget)) {
         return false;

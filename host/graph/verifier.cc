@@ -46,6 +46,11 @@ absl::Status CheckInputs(const Graph& graph, NodeId id) {
     return Fault(graph, id, "has ", node.input_count, " inputs, but takes ",
                  node.typing->inputs.size());
   }
+  const bool is_end = graph.is_function() && (node.op == "_Arg" || node.op == "_Retval");
+  if ((is_end || node.role() == Role::kFeed) && !node.controls().empty())
+    return Fault(graph, id, "cannot have control inputs");
+  if (is_end && (node.is_opaque() || node.attr("T")->number() <= GRAPNEL_DT_INVALID))
+    return Fault(graph, id, "has no type");
   for (uint32_t slot = 0; slot < node.edges.size(); ++slot)
     RETURN_IF_ERROR(CheckEdge(graph, id, slot));
   return absl::OkStatus();
@@ -94,11 +99,6 @@ absl::Status CheckEditedNode(const Graph& graph, const Record& record) {
   }
   RETURN_IF_ERROR(CheckInputs(graph, record.id));
   const Role role = node.role();
-  if ((role == Role::kFeed ||
-       (graph.is_function() && (role == Role::kArg || role == Role::kRetval))) &&
-      !node.controls().empty()) {
-    return Fault(graph, record.id, "cannot have control inputs");
-  }
   for (const auto& [name, value] : node.attrs) {
     if (record.before != nullptr && record.before->attrs.Find(name) == value.get()) continue;
     if (role == Role::kConst && name == "value" && value->tensor() && node.constant() == nullptr) {

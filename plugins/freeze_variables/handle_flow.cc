@@ -97,6 +97,8 @@ HandleFlow::Fate HandleFlow::OfCall(Node node, const Call& call, size_t slot) {
 
 HandleFlow::Fate HandleFlow::OfUse(Use use, bool is_reference) {
   const Node reader = use.reader;
+  // A node that takes a handle would have to become another op.
+  if (!is_reference && reader.is_pinned() && ReadsHandle(reader)) return {reader, {}};
   if (is_reference ? ReadsReference(reader) : use.slot == 0 && ReadsHandle(reader)) return {};
   if (const std::optional<Call> call = Call::Of(reader)) return OfCall(reader, *call, use.slot);
   if (reader.is("IdentityN")) return {{}, {use.slot}};

@@ -69,11 +69,13 @@ class Splicer::Copy {
       if (IsMerge(node)) CloseLoop(node);
       Colocate(node);
     }
+    // An argument may be the very buffer of a reference variable, which what waits may update.
+    const bool may_read_variable = start_ && splicer_.has_reference_variables_;
     std::vector<Output> values;
     std::vector<Node> waits;
     for (const Node result : body_.function.results()) {
       values.push_back(Of(result.input(0)));
-      if (body_.has_control_flow) waits.push_back(values.back().Anchor());
+      if (body_.has_control_flow || may_read_variable) waits.push_back(values.back().Anchor());
     }
     for (const Node effect : body_.last_effects) waits.push_back(images_[effect].value.node());
     if (start_) waits.push_back(start_);
@@ -188,6 +190,8 @@ class Splicer::Copy {
 Splicer::Splicer(Graph graph)
     : graph_(graph),
       has_in_place_ops_(HasInPlaceOps(graph)),
+      has_reference_variables_(
+          !graph.NodesWithOp("Variable", "VariableV2", "TemporaryVariable").empty()),
       has_control_flow_(HasControlFlow(graph)) {
   for (const Node enter : graph.NodesWithOp("Enter", "RefEnter")) {
     frames_.emplace(enter.attr("frame_name").string());

@@ -34,6 +34,7 @@ class Splicer {
 
   Graph graph_;
   bool has_in_place_ops_;
+  bool has_reference_variables_;
   // Whether a tensor of the graph can be dead, or lie in a loop.
   bool has_control_flow_;
   std::set<std::string> frames_;

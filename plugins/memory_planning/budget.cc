@@ -214,11 +214,14 @@ void FittingPass::FitModel(Model model, Context context, Technique technique, st
   const int64_t nominal = NominalLimit(before, context);
   const bool fits = Excess(PeaksOf(before), LimitsOf(before, context)) == 0;
   const std::vector<Callee> callees = FindCallees(model);
+  // A plan for one graph changes what the others may hold, so a mark speaks for the whole model.
+  const bool is_planned = std::ranges::any_of(
+      callees, [&](const Callee& callee) { return IsPlanned(callee.graph, technique, nominal); });
   bool is_changed = false;
   for (size_t i = callees.size(); i-- > 0;) {
     const auto [graph, reserved, depth] = callees[i];
     const bool has_hints = HasAttr(graph, hint);
-    if ((fits && !has_hints) || IsPlanned(graph, technique, nominal)) continue;
+    if ((fits && !has_hints) || is_planned) continue;
     Task task = {graph, i == 0 && !is_changed ? before : Simulate(graph), {}};
     task.limits = LimitsOf(task.run, context);
     // Where the callers alone exceed the limit, it is they that must give way.

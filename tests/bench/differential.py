@@ -8,6 +8,7 @@ printed. So are the rewrites that some text case of tests/passes counts, and tha
 """
 
 import argparse
+import faulthandler
 import json
 import multiprocessing
 import re
@@ -27,6 +28,8 @@ from random_graphs.shrinker import explain  # noqa: E402
 from reference import ROOT, Grapnel  # noqa: E402
 
 SPAWN = multiprocessing.get_context("spawn")
+# In seconds. Loading TensorFlow takes a few, and a graph a few hundredths.
+PATIENCE = 30
 
 
 @dataclass
@@ -38,17 +41,19 @@ class Tally:
 
 
 class Grappler:
-    """Runs in a process of its own, since some graphs make it abort."""
+    """Runs in a process of its own, since some graphs make it abort or hang."""
 
     def __init__(self) -> None:
         self.worker = ProcessPoolExecutor(1, SPAWN)
 
     def fault(self, case: Case, expected: list[object]) -> judge.Fault | None:
         try:
-            return self.worker.submit(judge.grappler_fault, case, expected).result()
-        except BrokenProcessPool as error:
+            return self.worker.submit(judge.grappler_fault, case, expected).result(PATIENCE)
+        except (BrokenProcessPool, TimeoutError) as error:
+            for process in multiprocessing.active_children():
+                process.kill()
             self.worker = ProcessPoolExecutor(1, SPAWN)
-            return judge.Fault("aborts", str(error))
+            return judge.Fault("hangs" if isinstance(error, TimeoutError) else "aborts", str(error))
 
 
 def try_seeds(seeds: range, arguments: argparse.Namespace) -> Tally:
@@ -56,6 +61,7 @@ def try_seeds(seeds: range, arguments: argparse.Namespace) -> Tally:
     with tempfile.TemporaryDirectory() as scratch:
         court = judge.Judge(Grapnel(scratch))
         for seed in seeds:
+            faulthandler.dump_traceback_later(4 * PATIENCE, exit=True)
             case = generate(seed)
             try:
                 expected = judge.run(case.graph, case)
@@ -71,6 +77,7 @@ def try_seeds(seeds: range, arguments: argparse.Namespace) -> Tally:
                 tally.ours[found[1].kind] += 1
                 text = explain(court, case, *found) if tally.ours.total() <= arguments.shrink else found
                 print(f"seed {seed}: {text}", flush=True)
+        faulthandler.cancel_dump_traceback_later()
         tally.rewrites = court.counters
     grappler.worker.shutdown()
     return tally

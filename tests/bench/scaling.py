@@ -65,6 +65,12 @@ def outputs(size: int) -> Lines:
     yield f"out = Pack({names('n', range(size))})"
 
 
+def outputs_to_one_reader(size: int) -> Lines:
+    yield f"x = Placeholder() {{dtype: float, shape: <{size},4>}}"
+    yield f"parts = Unpack(x) {{num: {size}}}"
+    yield f"out = Pack({names('parts:', reversed(range(size)))})"
+
+
 def control_inputs(size: int) -> Lines:
     yield from (f"x = {INPUT}", 'v = VarHandleOp() {dtype: float, shape: <*>, shared_name: "v"}')
     for i in range(size):
@@ -117,7 +123,9 @@ def branches(size: int) -> Lines:
 CASES: dict[Callable[[int], Lines], int] = {
     chain: 1_000_000,
     readers: 200_000,
-    **dict.fromkeys((inputs, constant_inputs, outputs, control_inputs, waiting_chain), 100_000),
+    **dict.fromkeys(
+        (inputs, constant_inputs, outputs, outputs_to_one_reader, control_inputs, waiting_chain), 100_000
+    ),
     **dict.fromkeys((functions, nested_functions, branches), 10_000),
 }
 
@@ -159,7 +167,7 @@ def main() -> int:
             small, large = (measure_commands(case(count), Path(name)) for count in (size // 10, size))
             for command, (seconds, peak) in large.items():
                 time, memory = seconds / small[command][0], peak / small[command][1]
-                print(f"{case.__name__:17}{size:8} {command:8}{seconds:7.2f} s {time:5.1f} times", end="")
+                print(f"{case.__name__:22}{size:8} {command:8}{seconds:7.2f} s {time:5.1f} times", end="")
                 print(f"{peak / 2**20:6.0f} MiB {memory:5.1f} times", flush=True)
                 worst = max(worst, time, memory)
     return int(worst > MOST_GROWTH)

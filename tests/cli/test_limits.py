@@ -56,6 +56,13 @@ def test_a_model_past_a_limit_is_refused(refused, write, name):
     assert name in line and limit in line
 
 
+def test_a_wide_node_may_have_one_reader(grapnel, write):
+    parts = numbered("parts:#, ", 20_000)
+    write("wide.graph", INPUT + f"parts = Unpack(x) {{num: 20001}}\nout = Pack({parts}parts:20000)")
+    grapnel("convert", "wide.graph", "-o", "wide.pb", preexec_fn=confine)
+    assert "parts:20000" in grapnel("inspect", "wide.pb", "--listing", preexec_fn=confine).stdout
+
+
 def test_a_file_past_the_limit_is_refused_unread(refused, tmp_path):
     with open(tmp_path / "huge.pb", "wb") as huge:
         huge.truncate(3 << 30)
