@@ -31,13 +31,16 @@ def add_plain_options(graph, reader):
     return stage.name
 
 
-def for_cpu(graph):
-    """A copy of `graph` that can be restored, and that runs without a GPU."""
+def prepared(graph, config):
+    """A copy of `graph` that can be restored, and that runs without a GPU and wholly under `config`."""
     result = tf.compat.v1.GraphDef()
     result.CopyFrom(graph)
     for node in itertools.chain(result.node, *(function.node_def for function in result.library.function)):
         if node.op in COPY_OPS:
             node.op, node.device = "Identity", ""
+        if node.op.endswith("PartitionedCall"):
+            # A call has a config of its own, by which Grappler would rewrite its body.
+            node.attr["config_proto"].s = config.SerializeToString()
     for reader in [node for node in result.node if node.op == "ReduceDataset"]:
         reader.input[0] = add_plain_options(result, reader)
     if any(node.name in saved.VALUES for node in graph.node):
@@ -50,15 +53,15 @@ def call(session, **names):
 
 
 def run(graph, case, fetches=None, with_grappler=False):
-    graph, imported = for_cpu(graph), tf.Graph()
+    config = reference.configure(stock=False)
+    config.graph_options.rewrite_options.disable_meta_optimizer = not with_grappler
+    graph, imported = prepared(graph, config), tf.Graph()
     options = c_api_util.ScopedTFImportGraphDefOptions()
     with imported._c_graph.get() as handle, c_api_util.tf_buffer(graph.SerializeToString()) as buffer:
         results = c_api.TF_GraphImportGraphDefWithResults(handle, buffer, options.options)
         c_api.TF_DeleteImportGraphDefResults(results)
     present = {node.name for node in graph.node}
     feeds = {name: value for name, value in case.feeds.items() if name.split(":")[0] in present}
-    config = reference.configure(stock=False)
-    config.graph_options.rewrite_options.disable_meta_optimizer = not with_grappler
     with tf.compat.v1.Session(graph=imported, config=config) as session:
         if "restore" in present:
             call(session, target=["restore"])()
