@@ -8,6 +8,7 @@ printed. So are the rewrites that some text case of tests/passes counts, and tha
 """
 
 import argparse
+import contextlib
 import faulthandler
 import json
 import multiprocessing
@@ -37,6 +38,7 @@ class Tally:
     graphs: Counter[str] = field(default_factory=Counter)
     ours: Counter[str] = field(default_factory=Counter)
     theirs: Counter[str] = field(default_factory=Counter)
+    theirs_without_references: Counter[str] = field(default_factory=Counter)
     rewrites: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
@@ -45,6 +47,9 @@ class Grappler:
 
     def __init__(self) -> None:
         self.worker = ProcessPoolExecutor(1, SPAWN)
+
+    def close(self) -> None:
+        self.worker.shutdown()
 
     def fault(self, case: Case, expected: list[object]) -> judge.Fault | None:
         try:
@@ -58,19 +63,21 @@ class Grappler:
 
 def try_seeds(seeds: range, arguments: argparse.Namespace) -> Tally:
     tally, grappler = Tally(), Grappler()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.closing(grappler):
         court = judge.Judge(Grapnel(scratch))
         for seed in seeds:
             faulthandler.dump_traceback_later(4 * PATIENCE, exit=True)
-            case = generate(seed)
             try:
+                case = generate(seed)
                 expected = judge.run(case.graph, case)
             except judge.REFUSALS as error:
                 print(f"seed {seed}: TensorFlow refuses the original: {str(error)[:200]}", flush=True)
                 continue
-            tally.graphs.update(ran=1, nodes=len(case.graph.node))
+            updates_reference = any(node.op == "AssignAdd" for node in case.graph.node)
+            tally.graphs.update(ran=1, nodes=len(case.graph.node), with_references=int(updates_reference))
             if fault := grappler.fault(case, expected):
                 tally.theirs[fault.kind] += 1
+                tally.theirs_without_references[fault.kind] += not updates_reference
                 if arguments.verbose:
                     print(f"seed {seed}: Grappler: {fault.kind}: {fault.detail[:300]!r}", flush=True)
             if found := court.first_fault(case, expected):
@@ -79,7 +86,6 @@ def try_seeds(seeds: range, arguments: argparse.Namespace) -> Tally:
                 print(f"seed {seed}: {text}", flush=True)
         faulthandler.cancel_dump_traceback_later()
         tally.rewrites = court.counters
-    grappler.worker.shutdown()
     return tally
 
 
@@ -122,6 +128,8 @@ def main() -> int:
     print(f"{len(total.rewrites)} counters rose")
     for name, faults in (("grapnel", total.ours), ("Grappler", total.theirs)):
         print(f"{name}: {faults.total()} with a fault {dict(faults)}")
+    others, faults = total.graphs["ran"] - total.graphs["with_references"], total.theirs_without_references
+    print(f"Grappler, on the {others} graphs that update no reference variable: {dict(faults)}")
     return 1 if total.ours else 0
 
 

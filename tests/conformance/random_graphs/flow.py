@@ -131,7 +131,7 @@ def reference_variable(g):
         read = tf.identity(reference) if g.chance(0.6) else reference
         copies = (lambda y: y * 1, lambda y: -y, lambda y: y - 0, lambda y: -tf.negative(y))
         copy = g.choice(copies)
-        before = tf.function(copy, autograph=False)(read) if g.chance(0.2) else copy(read)
+        before = tf.function(copy, autograph=False)(tf.identity(read)) if g.chance(0.2) else copy(read)
     with tf.control_dependencies([before]):
         changed = ops.AssignAdd(ref=reference, value=delta)
     with tf.control_dependencies([changed]):
