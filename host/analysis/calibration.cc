@@ -52,6 +52,19 @@ Rates FitRates(std::span<const Sample> samples) {
   return {rates[0], rates[1], rates[2]};
 }
 
+// A profile is one run, in which any node may have been interrupted. So nodes that do the same work
+// are all given the median of their times.
+void SmoothOutliers(std::vector<Sample>& samples) {
+  std::map<std::tuple<std::string_view, double, double, double>, std::vector<Sample*>> alike;
+  for (Sample& sample : samples)
+    alike[{sample.family, sample.runs, sample.operations, sample.bytes}].push_back(&sample);
+  for (auto& [work, group] : alike) {
+    std::ranges::sort(group, {}, &Sample::seconds);
+    const double median = group[(group.size() - 1) / 2]->seconds;
+    for (Sample* sample : group) sample->seconds = median;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timeline& run,
@@ -87,6 +100,7 @@ absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timel
     return Error(
         "it has no node of the graph whose shapes are known; is it the profile of another graph, "
         "or is --shape needed?");
+  SmoothOutliers(samples);
   return samples;
 }
 
