@@ -3,6 +3,7 @@
 #include <map>
 
 #include "host/formats/budget.h"
+#include "host/formats/function_pins.h"
 #include "host/formats/graph_def.h"
 #include "host/ops/op_def.h"
 #include "host/values/wire.h"
@@ -54,7 +55,7 @@ class Reader {
     }
     model_.main().Reserve(node_count);
     RETURN_IF_ERROR(ReadNodes(model_.main(), proto, GraphDefField::kNode));
-    PinFunctions();
+    PinNamedFunctions(model_);
     return absl::OkStatus();
   }
 
@@ -337,45 +338,6 @@ class Reader {
       });
     }
     ports_.clear();
-  }
-
-  // Finds the functions that are named other than by a node that passes can see.
-  void PinFunctions() {
-    for (WireReader in(model_.other_library_fields); in.Next();) {
-      if (!in.IsBytes(LibraryField::kGradient) && !in.IsBytes(LibraryField::kRegisteredGradient))
-        continue;
-      const Symbol first(FieldOf(in.bytes(), 1));
-      model_.PinFunction(first, GRAPNEL_PART_OBJECTS);
-      Graph* function = model_.FindFunction(first);
-      if (!in.IsBytes(LibraryField::kGradient) || function == nullptr) continue;
-      model_.PinFunction(Symbol(FieldOf(in.bytes(), 2)), GRAPNEL_PART_OBJECTS);
-      GraphData data = function->data();
-      data.has_gradient = true;
-      function->SetData(std::move(data));
-    }
-    for (const Graph* function : model_.Graphs()) {
-      const GraphData data = function->data();
-      // TensorFlow may swap one implementation of an interface for another when it loads the graph.
-      if (data.attrs.Find("api_implements") != nullptr) model_.PinFunction(data.name, 0);
-      for (const auto& [name, value] : data.attrs) {
-        if (name.view().ends_with("_function_name")) {
-          model_.PinFunction(Symbol(value->string()), GRAPNEL_PART_OBJECTS);
-        }
-        for (const Symbol callee : value->callees()) model_.PinFunction(callee, 0);
-      }
-      if (data.is_opaque) PinCallees(data.proto);
-    }
-  }
-
-  void PinCallees(std::string_view function) {
-    for (const std::string_view node : FieldsOf(function, FunctionField::kNode)) {
-      model_.PinFunction(Symbol(FieldOf(node, NodeField::kOp)), 0);
-      Attrs attrs;
-      for (const std::string_view entry : FieldsOf(node, NodeField::kAttr)) ReadAttr(entry, attrs);
-      for (const Attr& attr : attrs) {
-        for (const Symbol callee : attr.value->callees()) model_.PinFunction(callee, 0);
-      }
-    }
   }
 
   Model& model_;

@@ -373,3 +373,15 @@ def test_the_checkpoint_of_another_model_is_refused(grapnel, network, weight, ca
     error = refusal(grapnel, network, "--checkpoint", prefix, out="frozen.pb")
     assert cause in error
     assert '"weight' in error
+
+
+@pytest.mark.parametrize(("flag", "variables"), [("--feed=read", 0), ("--keep=read", 1)])
+def test_a_read_that_is_fed_or_kept_is_not_made_another_op(grapnel, flag, variables):
+    with tf.Graph().as_default() as graph:
+        handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], shared_name="v", name="v")
+        tf.negative(tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32, name="read"), "out")
+    prefix = str(grapnel.scratch / "checkpoint")
+    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=["v"], shape_and_slices=[""], tensors=[2.0])
+    flags = ["--pipeline=serving", "--checkpoint", prefix, flag]
+    ops = [node.op for node in grapnel.optimize(graph.as_graph_def(), *flags, fetches=["out"]).node]
+    assert ops.count("VarHandleOp") == ops.count("ReadVariableOp") == variables and "Neg" in ops

@@ -1,0 +1,53 @@
+#include "host/formats/function_pins.h"
+
+#include "host/formats/graph_def.h"
+#include "host/values/wire.h"
+
+namespace grapnel::host {
+namespace {
+
+void PinGradients(Model& model) {
+  for (WireReader in(model.other_library_fields); in.Next();) {
+    if (!in.IsBytes(LibraryField::kGradient) && !in.IsBytes(LibraryField::kRegisteredGradient))
+      continue;
+    const Symbol first(FieldOf(in.bytes(), 1));
+    model.PinFunction(first, GRAPNEL_PART_OBJECTS);
+    Graph* function = model.FindFunction(first);
+    if (!in.IsBytes(LibraryField::kGradient) || function == nullptr) continue;
+    model.PinFunction(Symbol(FieldOf(in.bytes(), 2)), GRAPNEL_PART_OBJECTS);
+    GraphData data = function->data();
+    data.has_gradient = true;
+    function->SetData(std::move(data));
+  }
+}
+
+void PinCallees(Model& model, std::string_view node) {
+  model.PinFunction(Symbol(FieldOf(node, NodeField::kOp)), 0);
+  for (WireReader in(node); in.Next();) {
+    if (!in.IsBytes(NodeField::kAttr)) continue;
+    const AttrPtr value = AttrValue::Decode(FieldOf(in.bytes(), EntryField::kValue));
+    if (!value) continue;
+    for (const Symbol callee : value->callees()) model.PinFunction(callee, 0);
+  }
+}
+
+}  // namespace
+
+void PinNamedFunctions(Model& model) {
+  PinGradients(model);
+  for (const Graph* function : model.Graphs()) {
+    const GraphData data = function->data();
+    // TensorFlow may swap one implementation of an interface for another when it loads the graph.
+    if (data.attrs.Find("api_implements") != nullptr) model.PinFunction(data.name, 0);
+    for (const auto& [name, value] : data.attrs) {
+      if (name.view().ends_with("_function_name"))
+        model.PinFunction(Symbol(value->string()), GRAPNEL_PART_OBJECTS);
+      for (const Symbol callee : value->callees()) model.PinFunction(callee, 0);
+    }
+    for (WireReader in(data.proto); data.is_opaque && in.Next();) {
+      if (in.IsBytes(FunctionField::kNode)) PinCallees(model, in.bytes());
+    }
+  }
+}
+
+}  // namespace grapnel::host
