@@ -96,22 +96,27 @@ void Graph::SetEdges(NodeId id, std::span<const Edge> edges, uint32_t input_coun
 }
 
 int64_t Graph::FindControl(NodeId reader, NodeId source) const {
-  // Either list may be very long, so the shorter one is searched.
+  // Either list may be very long, so both are searched in step.
   const Node& node = nodes_[reader];
-  if (node.controls().size() <= nodes_[source].uses.size()) {
-    for (uint32_t slot = node.input_count; slot < node.edges.size(); ++slot) {
-      if (node.edges[slot].node == source) return slot;
-    }
-    return -1;
-  }
-  for (const Use use : nodes_[source].uses) {
-    if (use.reader == reader && use.slot >= node.input_count) return use.slot;
+  const std::span<const Edge> controls = node.controls();
+  const std::span<const Use> uses = nodes_[source].uses;
+  for (size_t i = 0; i < std::min(controls.size(), uses.size()); ++i) {
+    if (controls[i].node == source) return static_cast<int64_t>(node.input_count + i);
+    if (uses[i].reader == reader && uses[i].slot >= node.input_count) return uses[i].slot;
   }
   return -1;
 }
 
 void Graph::AddControl(NodeId id, NodeId source) {
-  if (HasControl(id, source)) return;
+  if (const int64_t slot = FindControl(id, source); slot >= 0) {
+    // Both may be long, and one edge asked for again and again. So it moves halfway to the front.
+    Edge& edge = nodes_[id].edges[slot];
+    auto& uses = nodes_[source].uses;
+    const Use other = uses[edge.use_index / 2];
+    std::swap(uses[edge.use_index], uses[edge.use_index / 2]);
+    std::swap(edge.use_index, nodes_[other.reader].edges[other.slot].use_index);
+    return;
+  }
   Touch(id);
   nodes_[id].edges.emplace_back(Output{source, kControlPort});
   Link(id, nodes_[id].edges.size() - 1);
