@@ -63,7 +63,9 @@ class Sweep {
     const Inputs inputs = Classify(node);
     const bool is_free = !node.is_pinned() && !node.is_protected();
     // This is what `Replace` leaves of a node with several outputs that must stay.
-    if (node.is("IdentityN") && (node.is_kept() || node.is_guarded())) return;
+    if (node.is("IdentityN") &&
+        (node.is_kept() || node.is_guarded() || node.control_reader_count() > 0))
+      return;
     if (!is_free || (node.use_count() == 0 && !node.is_kept())) return;
     if (inputs == Inputs::kConstant) {
       if (folder_.Fold({&node, 1})) return;

@@ -66,10 +66,19 @@ std::optional<Counter> CounterOf(Output initial, Output current, Output next) {
 bool AreEqualConstants(Output a, Output b) {
   const Tensor first = a.constant();
   const Tensor second = b.constant();
-  return first && second && first.type() == second.type() && first.type() != DType::kString &&
-         std::ranges::equal(first.dims(), second.dims()) &&
-         std::ssize(first.stored_bytes()) <= kSmallBytes &&
-         first.stored_bytes() == second.stored_bytes();
+  if (!first || !second || first.type() != second.type() || first.type() == DType::kString ||
+      !std::ranges::equal(first.dims(), second.dims())) {
+    return false;
+  }
+  // One may hold every element where the other lets its last repeat.
+  const auto without_repeats = [width = SizeOf(first.type())](std::string_view bytes) {
+    while (bytes.size() > width && bytes.ends_with(bytes.substr(bytes.size() - 2 * width, width)))
+      bytes.remove_suffix(width);
+    return bytes;
+  };
+  return std::ssize(first.stored_bytes()) <= kSmallBytes &&
+         std::ssize(second.stored_bytes()) <= kSmallBytes &&
+         without_repeats(first.stored_bytes()) == without_repeats(second.stored_bytes());
 }
 
 bool IsPortableConstant(Output tensor, Node reader) {
