@@ -14,6 +14,15 @@ bool IsFollowed(DType type) {
   return type == GRAPNEL_DT_INT32 || type == GRAPNEL_DT_INT64 || type == GRAPNEL_DT_BOOL;
 }
 
+// Whether two equal constants are one object depends on how the file was read and edited.
+bool AreEqual(const Tensor& a, const Tensor& b) {
+  if (a.dtype != b.dtype || !std::ranges::equal(a.shape(), b.shape())) return false;
+  for (int64_t i = 0; i < std::max(a.stored, b.stored); ++i) {
+    if (a.element(i) != b.element(i)) return false;
+  }
+  return true;
+}
+
 grapnel_dim JoinDims(grapnel_dim a, grapnel_dim b) { return a == b ? a : GRAPNEL_DIM_UNKNOWN; }
 
 Dims JoinLists(const Dims& a, const Dims& b) {
@@ -63,7 +72,7 @@ const Facts* FactsPool::OfTensor(const Tensor& tensor) {
 }
 
 const Facts* FactsPool::Join(const Facts* a, const Facts* b) {
-  if (a == b) return a;
+  if (a == b || (a->constant && b->constant && AreEqual(*a->constant, *b->constant))) return a;
   FactsData data;
   data.has_rank = a->has_rank && b->has_rank && a->sizes.size() == b->sizes.size();
   if (data.has_rank) data.sizes = JoinLists(a->sizes, b->sizes);
