@@ -6,7 +6,7 @@ import resource
 import pytest
 from conftest import BINARY
 
-# The sanitizers reserve terabytes.
+# The sanitizers reserve terabytes, and take a hundred times as long.
 IS_SANITIZED = b"__asan_init" in BINARY.read_bytes()
 INPUT = "x = Placeholder() {dtype: float, shape: <2>}\n"
 HUGE = "float<1000000,1000000,1000000>[1]"
@@ -14,8 +14,8 @@ HUGE = "float<1000000,1000000,1000000>[1]"
 
 def confine():
     """Against a run that would never end. It is no measure of speed."""
-    resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
     if not IS_SANITIZED:
+        resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
 
@@ -96,7 +96,7 @@ def test_what_would_be_huge_is_not_spelt_out(grapnel, write, tmp_path, name):
 CONFIGS = {
     "past the limit of 4194304": " " * (5 << 20) + "{}",
     "nested more than 64": "[" * 100_000,
-    "more than 50000 keys, values and brackets": json.dumps([{}] * 500_000),
+    "more than 50000 keys, values and brackets": json.dumps([0] * 500_000),
     "more than 1000 keys": "{" + numbered('"k#": {}, ', 100_000) + '"z": 1}',
     "more than 10000 steps": json.dumps({"passes": ["prune"] * 10_001}),
     "from 1 to 1000": json.dumps({"passes": [{"repeat": ["prune"], "max_rounds": 1001}]}),
