@@ -113,6 +113,10 @@ def lookup(tmp_path_factory):
     return export(Lookup(vocabulary), tmp_path_factory.mktemp("lookup"))
 
 
+def freezing_step(grapnel):
+    return next(step for step in grapnel.report["steps"] if step["pass"] == "freeze_variables")
+
+
 def optimize(grapnel, model, *flags, out="out"):
     report = grapnel.scratch / "report.json"
     grapnel.call("optimize", model, "-o", grapnel.scratch / out, "--report", report, *flags)
@@ -184,7 +188,7 @@ def test_variables_freeze_through_calls_loops_branches_and_gathers(grapnel, netw
 @pytest.mark.parametrize("flags", FREEZING)
 def test_a_counter_still_counts(grapnel, counter, flags):
     out = optimize(grapnel, counter, *flags)
-    step = grapnel.report["steps"][0]
+    step = freezing_step(grapnel)
     assert (step["counters"]["variables frozen"], step["counters"]["variables left"]) == (1, 1)
     assert 'variable \\"count\\" stays' in json.dumps(step["remarks"])
     assert_same([X + 7, X + 9] * 2, through_both_loaders(out, calls=2))
@@ -205,7 +209,7 @@ def test_tables_and_assets_keep_working(grapnel, lookup, pipeline):
 
 def test_the_saver_stays_for_a_table_that_it_fills(grapnel):
     out = optimize(grapnel, export(Memory(), grapnel.scratch / "model"), "--pipeline", "serving")
-    assert grapnel.report["steps"][0]["counters"]["variables frozen"] == 1
+    assert freezing_step(grapnel)["counters"]["variables frozen"] == 1
     assert_same([X * 2 + 7] * 2, through_both_loaders(out))
 
 
@@ -213,7 +217,7 @@ def test_the_largest_variables_stay_past_the_size_limit(grapnel):
     model = export(Network(width=100_000), grapnel.scratch / "model")
     limit = ["--set", "freeze_variables.max_bytes=1000000"]
     out = optimize(grapnel, model, "--pipeline", "serving", *limit)
-    assert grapnel.report["steps"][0]["counters"]["variables frozen"] == 2
+    assert freezing_step(grapnel)["counters"]["variables frozen"] == 2
     assert (out / "saved_model.pb").stat().st_size < 1_000_000
     assert_same(through_both_loaders(model), through_both_loaders(out), 1e-5)
     assert '"weight" cannot be frozen: with its 1200000 bytes' in refusal(
