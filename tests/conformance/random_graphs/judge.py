@@ -67,6 +67,15 @@ def grappler_fault(case, expected):
     return fault
 
 
+def needs_variable(case):
+    """Whether `freeze` is right to refuse: a variable is written, or a read is fed and runs all the same."""
+    nodes = case.graph.node
+    awaited = {edge[1:] for node in nodes for edge in node.input if edge.startswith("^")}
+    reads = {node.name for node in nodes if node.op in ("ReadVariableOp", "ResourceGather")}
+    is_fed = any(f"{name}:0" in case.feeds for name in reads & awaited)
+    return is_fed or any(node.op.startswith("Assign") for node in nodes)
+
+
 def chain(steps, seed):
     """A config that runs `steps` in the order that `seed` gives, until they all have nothing to do."""
     return {"passes": [{"repeat": random.Random(seed).sample(steps, len(steps)), "max_rounds": 64}]}
@@ -132,10 +141,8 @@ class Judge:
     def first_fault(self, case, expected):
         """A pipeline that goes wrong on `case` and its fault, or None."""
         proven = set()
-        # `freeze` is right to refuse a variable that is written.
-        writes = any(node.op.startswith("Assign") for node in case.graph.node)
         for pipeline in (*PIPELINES, *self.chains):
-            if pipeline == "freeze" and writes:
+            if pipeline == "freeze" and needs_variable(case):
                 continue
             if fault := self.fault(case, pipeline, expected, proven):
                 return pipeline, fault
