@@ -142,13 +142,13 @@ absl::Status BindFlags(Model& model, const Ends& ends) {
   Graph& graph = model.main();
   for (const std::string& text : ends.constants) RETURN_IF_ERROR(FixValue(model, text));
   for (const std::string& name : ends.feeds) {
-    if (const Output tensor = FindTensor(graph, TensorName(name));
-        tensor.node != kNoNode && graph[tensor.node].role() == Role::kNextIteration) {
+    const Output tensor = FindTensor(graph, TensorName(name));
+    if (tensor.node != kNoNode && graph[tensor.node].role() == Role::kNextIteration) {
       return UsageError("--feed ", Quoted(name), ": it closes a loop, so it cannot be fed");
     }
     if (!FeedTensor(model, name)) return NoSuchTensor(graph, "--feed", name);
     // A MetaGraph's signatures and saver may run the same tensor without feeding it.
-    const NodeId input = InputNode(graph, FindTensor(graph, TensorName(name)));
+    const NodeId input = InputNode(graph, tensor);
     if (graph[input].role() != Role::kFeed || model.is_meta_graph) continue;
     graph.Edit(input, [](NodeData& node) {
       node.attrs.Set(Symbol("always"), AttrValue::Number(GRAPNEL_ATTR_BOOL, 1));

@@ -65,9 +65,8 @@ absl::StatusOr<Bytes> MapFile(const Path& path, int64_t max_bytes) {
 }
 
 absl::Status MakeFolderLike(const Path& example, const Path& folder) {
+  if (mkdir(folder.c_str(), 0777) != 0) return SystemStatus(folder, errno);
   struct stat info = {};
-  const bool is_made = mkdir(folder.c_str(), 0777) == 0;
-  if (!is_made) return SystemStatus(folder, errno);
   if (stat(example.c_str(), &info) == 0) chmod(folder.c_str(), info.st_mode | S_IRWXU);
   return absl::OkStatus();
 }
