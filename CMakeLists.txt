@@ -11,6 +11,17 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # Folded constants must not depend on whether the compiler fuses a multiply with an add.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
+# Most of a source file's compile time goes into the headers and templates that its neighbours use
+# too. So the files of a target are compiled, and linted, as one.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile the sources of a target together")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold GRAPNEL_HAS_MOLD)
+if(GRAPNEL_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
@@ -35,6 +46,11 @@ grapnel_add_data(${PROJECT_SOURCE_DIR}/configs ${GRAPNEL_DATA_DIR} *.json)
 grapnel_add_data(${PROJECT_SOURCE_DIR}/examples ${GRAPNEL_DATA_DIR}/examples *.pbtxt)
 
 option(GRAPNEL_FUZZ "Link tests/fuzz with libFuzzer" OFF)
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+# All that a user runs, without the tests and the examples.
+add_custom_target(product)
 
 add_subdirectory(plugin_api)
 add_subdirectory(host)

@@ -6,7 +6,6 @@ endif()
 find_package(absl REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -20,27 +19,56 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ops/tensorflow_op
 file(READ ops/tensorflow_ops.txt op_table)
 file(CONFIGURE OUTPUT tensorflow_ops.inc CONTENT "R\"table(@op_table@)table\"\n" @ONLY)
 
-# In the order of their layers: a folder includes only from those before it.
-file(GLOB sources CONFIGURE_DEPENDS values/*.cc ops/*.cc graph/*.cc formats/*.cc registry/*.cc
-     analysis/*.cc loader/*.cc pipeline/*.cc)
-add_library(grapnel_host STATIC ${sources})
-target_include_directories(grapnel_host PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(grapnel_host SYSTEM PRIVATE ${LEVELDB_INCLUDE_DIR})
-target_compile_definitions(grapnel_host PUBLIC GRAPNEL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(grapnel_host
+# Each folder is a library that links the one before it, and so sees only the folders above.
+set(layers values ops graph formats registry analysis loader pipeline)
+
+# All folders share one include root. So the headers of each are shadowed, for the folders above it,
+# by stubs that fail the build.
+function(hide_headers folder)
+  file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*.h)
+  foreach(header IN LISTS headers)
+    file(CONFIGURE OUTPUT hidden/${folder}/${header}
+         CONTENT "#error \"${header} may be included only from host/${folder} and the folders below it\"\n")
+  endforeach()
+  foreach(target IN LISTS ARGN)
+    target_include_directories(${target} BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/hidden/${folder})
+  endforeach()
+endfunction()
+
+foreach(layer IN LISTS layers)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
+  add_library(host_${layer} STATIC ${sources})
+  target_link_libraries(host_${layer} PUBLIC ${previous})
+  hide_headers(${layer} ${above})
+  set(previous host_${layer})
+  list(APPEND above host_${layer})
+endforeach()
+add_library(grapnel_host ALIAS ${previous})
+
+target_include_directories(host_values PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(host_values PUBLIC GRAPNEL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(host_values
   PUBLIC grapnel::plugin_api grapnel_proto absl::flat_hash_map absl::flat_hash_set
-         absl::node_hash_set absl::statusor absl::strings absl::str_format nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers Eigen3::Eigen PkgConfig::xxhash Threads::Threads ${LEVELDB_LIBRARY}
-          ${CMAKE_DL_LIBS})
+         absl::node_hash_set absl::statusor absl::strings absl::str_format
+  PRIVATE Eigen3::Eigen PkgConfig::xxhash)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Moving an empty absl::InlinedVector copies its unused storage, which GCC takes for a read.
-  target_compile_options(grapnel_host PUBLIC -Wno-uninitialized -Wno-maybe-uninitialized)
+  target_compile_options(host_values PUBLIC -Wno-uninitialized -Wno-maybe-uninitialized)
 endif()
-target_link_options(grapnel_host INTERFACE "LINKER:--as-needed")
+target_link_options(host_values INTERFACE "LINKER:--as-needed")
+target_include_directories(host_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(host_formats SYSTEM PRIVATE ${LEVELDB_INCLUDE_DIR})
+target_link_libraries(host_formats PUBLIC nlohmann_json::nlohmann_json
+                      PRIVATE Boost::headers ${LEVELDB_LIBRARY})
+target_link_libraries(host_analysis PRIVATE Eigen3::Eigen)
+target_link_libraries(host_loader PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(grapnel ${sources})
 target_link_libraries(grapnel PRIVATE grapnel_host CLI11::CLI11)
+# CLI11 is large and runs once, and its file changes apart from the commands.
+set_source_files_properties(cli/arguments.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Loading some thirty shared libraries takes longer than optimizing a small model. So the program
 # takes the system's archives of them where it has both, and --as-needed drops the shared ones.
 get_filename_component(folder "${Protobuf_LIBRARY}" DIRECTORY)
@@ -61,3 +89,7 @@ target_include_directories(grapnel_tensorflow PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(grapnel_tensorflow PRIVATE grapnel::plugin_api ${CMAKE_DL_LIBS})
 set_target_properties(grapnel_bridge grapnel_tensorflow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS grapnel_bridge grapnel_tensorflow LIBRARY DESTINATION lib)
+
+hide_headers(cli ${above} grapnel_bridge)
+hide_headers(bridge ${above} grapnel)
+add_dependencies(product grapnel)

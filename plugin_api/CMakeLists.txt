@@ -16,11 +16,15 @@ grapnel_add_data(${CMAKE_CURRENT_SOURCE_DIR}/cmake ${package_dir} *.map)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package_dir}/grapnel-config-version.cmake
                                  COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/${package_dir}/grapnel-config-version.cmake DESTINATION ${package_dir})
-configure_file(cmake/grapnel.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/grapnel.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/grapnel.pc DESTINATION lib/pkgconfig)
+foreach(package grapnel grapnel-sdk)
+  configure_file(cmake/${package}.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/${package}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/${package}.pc DESTINATION lib/pkgconfig)
+endforeach()
 
 grapnel_add_data(${CMAKE_CURRENT_SOURCE_DIR}/template ${GRAPNEL_DATA_DIR}/plugin_template *)
 grapnel_add_data(${CMAKE_CURRENT_SOURCE_DIR}/examples ${GRAPNEL_DATA_DIR}/plugin_examples *)
+
+add_subdirectory(sdk)
 
 enable_testing()
 add_subdirectory(examples)

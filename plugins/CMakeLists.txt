@@ -1,12 +1,15 @@
-# Every folder here is one plugin, or a static library that related plugins share. They are built
-# as a stranger's plugin is, and see nothing of the host.
-include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+# Every folder of passes/*/ and handlers/ is one plugin, made of all its sources. They are built as a
+# stranger's plugin is: they see the API, the SDK and their own folder.
 
 # Each of the others holds just the pass that it is named after, and is opened when that is asked for.
 set(always_loaded cost_handlers evaluators memory_swapping shape_functions)
 
-function(grapnel_add_bundled_plugin name)
-  grapnel_add_plugin(${name} ${ARGN})
+# At -O2, GCC leaves a loop scalar if it does not know the trip count or must set errno.
+add_compile_options(-ftree-vectorize -fno-math-errno)
+
+function(grapnel_add_bundled_plugin name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  grapnel_add_plugin(${name} ${sources})
   set_target_properties(${name} PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR})
   if(GRAPNEL_FUZZ)
@@ -16,18 +19,23 @@ function(grapnel_add_bundled_plugin name)
   if(NOT name IN_LIST always_loaded)
     set(mark " on demand")
   endif()
-  set_property(GLOBAL APPEND_STRING PROPERTY GRAPNEL_BUNDLED "${name}.so${mark}\n")
-  set_property(GLOBAL APPEND PROPERTY GRAPNEL_BUNDLED_TARGETS ${name})
+  set(bundled "${bundled}${name}.so${mark}\n" PARENT_SCOPE)
+  add_dependencies(product ${name})
   install(TARGETS ${name} LIBRARY DESTINATION ${GRAPNEL_PLUGIN_DIR})
 endfunction()
 
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list IN LISTS lists)
-  cmake_path(GET list PARENT_PATH folder)
-  add_subdirectory(${folder})
+file(GLOB folders CONFIGURE_DEPENDS passes/*/*)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder FILENAME name)
+  grapnel_add_bundled_plugin(${name} ${folder})
+  target_link_libraries(${name} PRIVATE grapnel::sdk)
 endforeach()
 
+grapnel_add_bundled_plugin(shape_functions handlers/shapes)
+grapnel_add_bundled_plugin(cost_handlers handlers/costs)
+grapnel_add_bundled_plugin(evaluators handlers/evaluators)
+target_link_libraries(evaluators PRIVATE Eigen3::Eigen)
+
 # The host runs only the plugins on this list in its own process.
-get_property(bundled GLOBAL PROPERTY GRAPNEL_BUNDLED)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR}/bundled.txt CONTENT "${bundled}")
 install(FILES ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR}/bundled.txt DESTINATION ${GRAPNEL_PLUGIN_DIR})

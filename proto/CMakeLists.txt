@@ -10,3 +10,5 @@ endforeach()
 target_include_directories(grapnel_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(grapnel_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(grapnel_proto PRIVATE -w)
+# The generated files use the same names for their own tables.
+set_target_properties(grapnel_proto PROPERTIES UNITY_BUILD OFF)

@@ -7,6 +7,10 @@ add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE grapnel_host GTest::gmock GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
+add_executable(cpp_layer_test abi/cpp_layer_test.cc)
+target_link_libraries(cpp_layer_test PRIVATE grapnel::plugin_api GTest::gtest_main)
+add_test(NAME abi/cpp_layer COMMAND cpp_layer_test)
+
 # Each goes in a folder of its own, so that a test loads just the ones that it wants.
 function(add_test_plugin name source)
   grapnel_add_plugin(${name} plugins/${source})
@@ -15,17 +19,21 @@ function(add_test_plugin name source)
 endfunction()
 add_test_plugin(probes probes.cc)
 add_test_plugin(faults faults.cc)
+add_test_plugin(struct_sizes struct_sizes.c)
+add_test_plugin(walks walks.cc)
+target_link_libraries(walks PRIVATE grapnel::sdk)
 add_test_plugin(dies_loading unloadable.c DIES)
 add_test_plugin(needs_newer_abi unloadable.c)
 
-file(GLOB folders CONFIGURE_DEPENDS passes/*)
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} passes/* handlers/*)
 foreach(folder IN LISTS folders)
-  cmake_path(GET folder FILENAME name)
-  add_test(NAME passes/${name} COMMAND grapnel plugin test ${folder})
+  add_test(NAME ${folder} COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
 endforeach()
 # The editing API must do the same in a child, whose journal is replayed, as in the host.
 add_test(NAME api COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes>)
 add_test(NAME api/in_process COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes> --in-process)
+
+add_test(NAME sdk COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/sdk --plugins $<TARGET_FILE:walks>)
 
 add_subdirectory(fuzz)
 

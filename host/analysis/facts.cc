@@ -112,7 +112,7 @@ TensorPtr TensorOf(const Facts& facts, DType type) {
   return Tensor::FromBytes(type, facts.sizes, bytes);
 }
 
-std::string SpellFacts(const Facts& facts, std::vector<grapnel_dim>& letters) {
+std::string FormatFacts(const Facts& facts, std::vector<grapnel_dim>& letters) {
   const auto spell = [&](std::string* out, grapnel_dim dim) {
     if (!IsSymbol(dim)) return absl::StrAppend(out, IsKnown(dim) ? Concat(dim) : "?");
     const size_t index = std::ranges::find(letters, dim) - letters.begin();
@@ -126,7 +126,7 @@ std::string SpellFacts(const Facts& facts, std::vector<grapnel_dim>& letters) {
   if (facts.held == nullptr) return text;
   text += facts.is_empty ? " to hold " : " holding ";
   spell(&text, facts.held_count);
-  return Concat(text, " x ", SpellFacts(*facts.held, letters));
+  return Concat(text, " x ", FormatFacts(*facts.held, letters));
 }
 
 }  // namespace grapnel::host

@@ -70,7 +70,7 @@ class FactsPool {
 TensorPtr TensorOf(const Facts& facts, DType type);
 
 // "<?a,3>=[1,2]". Symbols are lettered in the order in which `letters` comes to know them.
-std::string SpellFacts(const Facts& facts, std::vector<grapnel_dim>& letters);
+std::string FormatFacts(const Facts& facts, std::vector<grapnel_dim>& letters);
 
 }  // namespace grapnel::host
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "host/formats/ends.h"
 #include "host/formats/graph_def.h"
+#include "host/formats/interface.h"
 #include "host/graph/verifier.h"
 #include "host/pipeline/runner.h"
 
@@ -61,7 +61,7 @@ absl::Status BindPreserved(Model& model, std::span<const grapnel_string> preserv
     }
   }
   for (const Graph* function : model.Graphs()) model.PinFunction(function->data().name, 0);
-  return BindEnds(model, {}).status();
+  return BindInterface(model, {}).status();
 }
 
 // Empty if nothing changed.

@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "host/registry/registry.h"
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
@@ -26,12 +26,12 @@ void AddPluginFlags(CLI::App& app, Arguments& a) {
 }
 
 void AddModelFlags(CLI::App& app, Arguments& a) {
-  Ends& ends = a.load.ends;
-  AddNames(app, "--fetch", ends.fetches, "Results to keep, as name or name:1");
-  AddNames(app, "--feed", ends.feeds, "Tensors that will be fed");
-  AddNames(app, "--keep", ends.keeps, "Other nodes to keep as they are");
-  AddList(app, "--shape", ends.shapes, "NAME=1,224,224,3", "Fix the shape of an input");
-  AddList(app, "--constant", ends.constants, "NAME=VALUE", "Fix the value of an input");
+  Interface& interface = a.load.interface;
+  AddNames(app, "--fetch", interface.fetches, "Results to keep, as name or name:1");
+  AddNames(app, "--feed", interface.feeds, "Tensors that will be fed");
+  AddNames(app, "--keep", interface.keeps, "Other nodes to keep as they are");
+  AddList(app, "--shape", interface.shapes, "NAME=1,224,224,3", "Fix the shape of an input");
+  AddList(app, "--constant", interface.constants, "NAME=VALUE", "Fix the value of an input");
   AddNames(app, "--signature", a.load.signatures, "Keep only these signatures");
   AddNames(app, "--tags", a.load.tags, "Keep only the MetaGraph with these tags");
   app.add_option("--device", a.device, "The device that costs are for")->type_name("NAME|FILE");

@@ -49,8 +49,8 @@ absl::Status Calibrate(const Arguments& arguments) {
       fitted += sample.runs * device.Seconds(sample.family, sample.operations / sample.runs,
                                              sample.bytes / sample.runs);
     }
-    table.Row(arguments.operands[2 * i], runs[i].size(), SpellSeconds(measured),
-              SpellSeconds(fitted));
+    table.Row(arguments.operands[2 * i], runs[i].size(), FormatSeconds(measured),
+              FormatSeconds(fitted));
   }
   table.Print("");
   return absl::OkStatus();

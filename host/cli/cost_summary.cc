@@ -57,8 +57,8 @@ void PrintShares(std::string_view title, std::vector<Share> shares, double total
   Table table("lrrrrr");
   table.Row(title, "nodes", "time", "share", "operations", "bytes");
   for (const Share& share : shares) {
-    table.Row(share.name, share.nodes, SpellSeconds(share.seconds), Percent(share.seconds, total),
-              SpellCount(share.operations), SpellBytes(share.bytes));
+    table.Row(share.name, share.nodes, FormatSeconds(share.seconds), Percent(share.seconds, total),
+              FormatCount(share.operations), FormatBytes(share.bytes));
   }
   PrintLine();
   table.Print("");
@@ -139,9 +139,9 @@ void PrintPeak(const Inference& shapes, const Timeline& run, size_t rows) {
   std::vector<grapnel_dim> letters;
   for (const Buffer& buffer : live) {
     const bool is_scratch = buffer.tensor.port == kControlPort;
-    table.Row(SpellBytes(static_cast<double>(buffer.bytes)),
-              is_scratch ? "scratch" : SpellFacts(*shapes.Peek(buffer.tensor), letters),
-              SpellEdge(graph, {buffer.tensor.node, std::max(buffer.tensor.port, 0)}),
+    table.Row(FormatBytes(static_cast<double>(buffer.bytes)),
+              is_scratch ? "scratch" : FormatFacts(*shapes.Peek(buffer.tensor), letters),
+              FormatEdge(graph, {buffer.tensor.node, std::max(buffer.tensor.port, 0)}),
               Concat("until ", graph[run.steps[buffer.last_step].node].name));
   }
   table.Print();
@@ -158,15 +158,15 @@ double CriticalSeconds(const Timeline& run) {
 void PrintCostSummary(const Inference& shapes, const Timeline& run,
                       const std::vector<Leaves>& leaves, const Device& device, size_t rows) {
   Table totals("ll");
-  totals.Row("time", Concat(SpellSeconds(run.seconds), " on ", device.name,
-                            "; the critical path takes ", SpellSeconds(CriticalSeconds(run))));
-  totals.Row("operations", SpellCount(run.operations));
-  totals.Row("bytes moved", SpellBytes(run.bytes));
+  totals.Row("time", Concat(FormatSeconds(run.seconds), " on ", device.name,
+                            "; the critical path takes ", FormatSeconds(CriticalSeconds(run))));
+  totals.Row("operations", FormatCount(run.operations));
+  totals.Row("bytes moved", FormatBytes(run.bytes));
   for (const DeviceUse& use : run.devices) {
     if (use.peak_bytes == 0 && use.persistent_bytes == 0 && run.devices.size() > 1) continue;
     totals.Row("peak memory",
-               Concat(SpellBytes(static_cast<double>(use.peak_bytes)), " on ", use.name,
-                      ", beside ", SpellBytes(static_cast<double>(use.persistent_bytes)),
+               Concat(FormatBytes(static_cast<double>(use.peak_bytes)), " on ", use.name,
+                      ", beside ", FormatBytes(static_cast<double>(use.persistent_bytes)),
                       " of constants, variables and feeds"));
   }
   totals.Print("");

@@ -10,7 +10,7 @@
 #include "host/formats/listing.h"
 #include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
@@ -38,11 +38,11 @@ std::string ReproducingFlags(const Arguments& arguments, const Pass& pass) {
   const auto located = [](const std::string& path) {
     return Exists(path) ? fs::absolute(path).string() : path;
   };
-  const Ends& ends = arguments.load.ends;
-  add("--fetch", ends.fetches);
-  add("--feed", ends.feeds);
-  add("--keep", ends.keeps);
-  add("--shape", ends.shapes);
+  const Interface& interface = arguments.load.interface;
+  add("--fetch", interface.fetches);
+  add("--feed", interface.feeds);
+  add("--keep", interface.keeps);
+  add("--shape", interface.shapes);
   add("--memory-limit", {arguments.memory_limit});
   add("--device", {located(arguments.device)});
   if (!arguments.load.checkpoint.empty())

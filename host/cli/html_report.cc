@@ -56,12 +56,12 @@ std::string Cards(const Snapshot& before, const Snapshot& after) {
                   was == is ? "unchanged" : "was " + was, "</small></div>");
   };
   const auto peak = [](const Snapshot& s) {
-    return SpellBytes(static_cast<double>(s.cost.peak_bytes));
+    return FormatBytes(static_cast<double>(s.cost.peak_bytes));
   };
   return Concat(
       "<div class=cards>", card("Nodes", Concat(before.nodes), Concat(after.nodes)),
-      card("Predicted time", SpellSeconds(before.cost.seconds), SpellSeconds(after.cost.seconds)),
-      card("Operations", SpellCount(before.cost.operations), SpellCount(after.cost.operations)),
+      card("Predicted time", FormatSeconds(before.cost.seconds), FormatSeconds(after.cost.seconds)),
+      card("Operations", FormatCount(before.cost.operations), FormatCount(after.cost.operations)),
       card("Peak memory", peak(before), peak(after)), "</div>\n");
 }
 
@@ -73,7 +73,7 @@ std::string Passes(const std::vector<PassTotal>& totals) {
       "class=n>Nodes<th>What it did\n";
   for (const PassTotal& total : totals) {
     html += Concat("<tr>", Text(total.pass), Number(Concat(total.runs)),
-                   Number(SpellSeconds(total.seconds)), Bar(total.seconds, longest),
+                   Number(FormatSeconds(total.seconds)), Bar(total.seconds, longest),
                    Change(total.node_change), Text(total.Summary()), "\n");
   }
   return html + "</table>\n";
@@ -99,8 +99,8 @@ std::string MemoryChart(const Snapshot& before, const Snapshot& after) {
       "<h2>Memory during a run</h2><svg viewBox=\"0 0 1000 200\" preserveAspectRatio=none role=img "
       "aria-label=\"Memory over time\">",
       area("before", before), area("after", after),
-      "</svg><p>Before in grey, after in blue. Up to ", SpellBytes(top), " over ",
-      SpellSeconds(longest), ", without constants, variables and feeds.</p>\n");
+      "</svg><p>Before in grey, after in blue. Up to ", FormatBytes(top), " over ",
+      FormatSeconds(longest), ", without constants, variables and feeds.</p>\n");
 }
 
 std::string Ops(const Snapshot& before, const Snapshot& after) {
@@ -127,7 +127,7 @@ std::string Costliest(const Snapshot& after) {
       "class=n>Operations<th class=n>Time<th>\n";
   for (const Snapshot::CostlyNode& node : after.costliest) {
     html += Concat("<tr><td class=long>", Escaped(node.name), Text(node.op),
-                   Number(SpellCount(node.operations)), Number(SpellSeconds(node.seconds)),
+                   Number(FormatCount(node.operations)), Number(FormatSeconds(node.seconds)),
                    Bar(node.seconds, after.costliest[0].seconds), "\n");
   }
   return html + "</table>\n";
@@ -139,7 +139,8 @@ std::string Remarks(const std::vector<PassTotal>& totals) {
     if (total.remarks.empty()) continue;
     html += Concat("<details", total.remarks.size() <= 5 ? " open" : "", "><summary>",
                    Escaped(total.pass), " (", total.remarks.size(), ")</summary><ul>");
-    for (const Remark& remark : total.remarks) html += Concat("<li>", Escaped(SpellRemark(remark)));
+    for (const Remark& remark : total.remarks)
+      html += Concat("<li>", Escaped(FormatRemark(remark)));
     html += "</ul></details>\n";
   }
   return html.empty() ? html : "<h2>Remarks</h2>" + html;

@@ -142,7 +142,7 @@ std::string TypeText(const Json& tensor) {
   if (tensor["dtype"] == "invalid") return "";
   if (tensor["shape"].is_null()) return Text(tensor["dtype"]) + "<*>";
   const auto dims = tensor["shape"].get<std::vector<int64_t>>();
-  return Text(tensor["dtype"]) + SpellShape({dims.data(), static_cast<int32_t>(dims.size())});
+  return Text(tensor["dtype"]) + FormatShape({dims.data(), static_cast<int32_t>(dims.size())});
 }
 
 template <typename Row>
@@ -161,7 +161,7 @@ void PrintGraph(const Json& graph) {
   if (!graph["tags"].empty())
     PrintLine("tags: ", absl::StrJoin(graph["tags"].get<std::vector<std::string>>(), ","));
   PrintLine(Text(graph["nodes"]), " nodes, ", Text(graph["functions"]), " functions, ",
-            SpellBytes(graph["weights"]["bytes"]), " in ", Text(graph["weights"]["constants"]),
+            FormatBytes(graph["weights"]["bytes"]), " in ", Text(graph["weights"]["constants"]),
             " constants; GraphDef version ", Text(graph["producer"]));
   for (const Json& signature : graph["signatures"]) {
     PrintLine();
@@ -181,7 +181,7 @@ void PrintGraph(const Json& graph) {
     PrintList("likely outputs", graph["outputs"], "lll", node_row);
   }
   PrintList("variables", graph["variables"], "llr", [](Table& table, const Json& variable) {
-    table.Row(Text(variable["name"]), TypeText(variable), SpellBytes(variable["bytes"]));
+    table.Row(Text(variable["name"]), TypeText(variable), FormatBytes(variable["bytes"]));
   });
   PrintList("dataset stages", graph["dataset_stages"], "llll", [](Table& table, const Json& stage) {
     std::string settings;

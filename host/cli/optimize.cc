@@ -6,7 +6,7 @@
 #include "host/cli/console.h"
 #include "host/cli/debugging.h"
 #include "host/cli/html_report.h"
-#include "host/formats/endings.h"
+#include "host/formats/extension.h"
 #include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
 #include "host/values/units.h"
@@ -14,11 +14,11 @@
 namespace grapnel::host {
 namespace {
 
-bool IsHtml(const Path& report) { return HasEnding(report, ".html"); }
+bool IsHtml(const Path& report) { return HasExtension(report, ".html"); }
 
 absl::Status CheckReports(const Arguments& arguments) {
   for (const Path report : arguments.reports) {
-    if (!IsHtml(report) && !HasEnding(report, ".json"))
+    if (!IsHtml(report) && !HasExtension(report, ".json"))
       return UsageError("--report ", report.string(), ": the name must end in .json or .html");
   }
   return absl::OkStatus();
@@ -34,7 +34,7 @@ void PrintTable(std::span<const StepRecord> records) {
   Table table("lrrrl");
   table.Row("pass", "runs", "time", "nodes", "what it did");
   for (const PassTotal& total : TotalsByPass(records)) {
-    table.Row(total.pass, total.runs, SpellSeconds(total.seconds),
+    table.Row(total.pass, total.runs, FormatSeconds(total.seconds),
               total.node_change == 0 ? "" : absl::StrFormat("%+d", total.node_change),
               total.Summary());
   }
@@ -46,14 +46,15 @@ void PrintTable(std::span<const StepRecord> records) {
   }
   for (const StepRecord& record : records) {
     if (!record.cost) continue;
-    PrintLine("predicted with ", record.nodes_after, " nodes: ", SpellSeconds(record.cost->seconds),
-              ", peak memory ", SpellBytes(static_cast<double>(record.cost->peak_bytes)),
+    PrintLine("predicted with ", record.nodes_after,
+              " nodes: ", FormatSeconds(record.cost->seconds), ", peak memory ",
+              FormatBytes(static_cast<double>(record.cost->peak_bytes)),
               record.cost->is_inaccurate ? " (inaccurate)" : "");
   }
 }
 
 // A frozen graph has no signature, so whoever runs it needs these names.
-void PrintEnds(const Arguments& arguments, const LoadedModel& graph) {
+void PrintInterface(const Arguments& arguments, const LoadedModel& graph) {
   Table table("lll");
   for (const Signature& signature :
        graph.meta ? graph.meta->signatures() : std::vector<Signature>()) {
@@ -62,8 +63,8 @@ void PrintEnds(const Arguments& arguments, const LoadedModel& graph) {
     for (const SignatureTensor& output : signature.outputs)
       table.Row("output", output.key, absl::StrJoin(output.names, " "));
   }
-  for (const std::string& feed : arguments.load.ends.feeds) table.Row("input", "", feed);
-  for (const std::string& fetch : arguments.load.ends.fetches) table.Row("output", "", fetch);
+  for (const std::string& feed : arguments.load.interface.feeds) table.Row("input", "", feed);
+  for (const std::string& fetch : arguments.load.interface.fetches) table.Row("output", "", fetch);
   table.Print("");
 }
 
@@ -160,8 +161,8 @@ absl::Status Optimize(const Arguments& arguments) {
     PrintTable(optimization.records());
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     PrintLine(arguments.output, ": ", optimization.nodes_before(), " -> ", CountNodes(open),
-              " nodes in ", SpellSeconds(elapsed.count()));
-    if (freezes) PrintEnds(arguments, open.graphs.front());
+              " nodes in ", FormatSeconds(elapsed.count()));
+    if (freezes) PrintInterface(arguments, open.graphs.front());
   }
   PrintExplanations(arguments, open, optimization.records());
   return absl::OkStatus();

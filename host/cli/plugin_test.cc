@@ -1,6 +1,7 @@
 // Runs test cases that are text graphs, as docs/listings.md describes them.
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -12,6 +13,7 @@
 #include "host/formats/listing.h"
 #include "host/formats/replacing.h"
 #include "host/pipeline/report.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
@@ -30,13 +32,42 @@ std::vector<std::string> LinesOf(std::string_view text) {
   return lines;
 }
 
+// A comment that was meant as a directive would let its case pass without running anything.
+absl::Status CheckIsComment(absl::string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
+  if (!line.empty() && line[0] != '#') return absl::OkStatus();
+  absl::string_view rest = line.substr(std::min(line.find_first_not_of("# \t"), line.size()));
+  const std::string word = absl::AsciiStrToLower(rest.substr(0, rest.find_first_of(":;= \t")));
+  rest = absl::StripLeadingAsciiWhitespace(rest.substr(word.size()));
+  const bool has_colon = absl::ConsumePrefix(&rest, ":") || absl::ConsumePrefix(&rest, ";") ||
+                         absl::ConsumePrefix(&rest, "=");
+  rest = absl::StripLeadingAsciiWhitespace(rest);
+  const auto misses = [&](std::string_view directive, bool has_its_value) {
+    const size_t distance = EditDistance(word, directive);
+    return has_its_value ? distance <= 2 : has_colon && distance == 0;
+  };
+  const absl::string_view first = rest.substr(0, rest.find_first_of(" ,"));
+  const bool names_views = first == "shapes" || first == "costs" || first == "remarks";
+  const char* meant = misses("flags", absl::StartsWith(rest, "--"))                 ? "# flags:"
+                      : misses("show", names_views && (has_colon || first == rest)) ? "# show:"
+                                                                                    : nullptr;
+  if (meant == nullptr) return absl::OkStatus();
+  return Error(Quoted(ToStd(line)), " is no directive; did you mean ", Quoted(meant), "?");
+}
+
 absl::StatusOr<Directives> ReadDirectives(const Path& path) {
   ASSIGN_OR_RETURN(const Bytes content, MapFile(path, kMaxMessageBytes));
   Directives directives;
   for (const std::string& line : LinesOf(content.view)) {
     absl::string_view rest = line;
-    if (absl::ConsumePrefix(&rest, "# flags:")) directives.flags += Concat(" ", rest);
-    if (!absl::ConsumePrefix(&rest, "# show:")) continue;
+    if (absl::ConsumePrefix(&rest, "# flags:")) {
+      directives.flags += Concat(" ", rest);
+      continue;
+    }
+    if (!absl::ConsumePrefix(&rest, "# show:")) {
+      RETURN_IF_ERROR(CheckIsComment(line));
+      continue;
+    }
     for (const absl::string_view word :
          absl::StrSplit(rest, absl::ByAnyChar(" ,"), absl::SkipEmpty())) {
       if (word != "shapes" && word != "costs" && word != "remarks")
@@ -49,7 +80,7 @@ absl::StatusOr<Directives> ReadDirectives(const Path& path) {
   return directives;
 }
 
-std::string SpellCost(const NodeCost& cost) {
+std::string FormatCost(const NodeCost& cost) {
   std::string text = absl::StrFormat("%s: %.17g operations, %.17g read, %.17g written",
                                      cost.handler != nullptr ? cost.handler->name : "no handler",
                                      cost.operations, cost.bytes_read, cost.bytes_written);
@@ -64,23 +95,23 @@ std::string ListResult(Analysis& analysis, const Directives& show,
   std::string text = WriteListing(analysis.model(), [&](const Graph& graph, NodeId id) {
     std::vector<std::string> parts;
     for (int32_t port = 0; show.shapes && std::cmp_less(port, graph[id].output_count()); ++port) {
-      parts.push_back(SpellFacts(*analysis.ShapesOf(graph).Of({id, port}), letters));
+      parts.push_back(FormatFacts(*analysis.ShapesOf(graph).Of({id, port}), letters));
     }
     if (show.costs)
-      parts.push_back(SpellCost(Simulator(analysis).CostOf(analysis.ShapesOf(graph), id)));
+      parts.push_back(FormatCost(Simulator(analysis).CostOf(analysis.ShapesOf(graph), id)));
     return absl::StrJoin(parts, "; ");
   });
   for (const PassTotal& total : show.remarks ? TotalsByPass(records) : std::vector<PassTotal>()) {
     if (!total.Summary().empty()) text += Concat("# ", total.pass, ": ", total.Summary(), "\n");
     for (const Remark& remark : total.remarks)
-      text += Concat("# ", total.pass, ": ", SpellRemark(remark), "\n");
+      text += Concat("# ", total.pass, ": ", FormatRemark(remark), "\n");
   }
   return text;
 }
 
 // The result goes through its file format, as it would between two runs of the program.
 absl::Status CheckFixedPoint(const Workspace& workspace, const Model& model, LoadOptions options) {
-  options.ends.constants.clear();
+  options.interface.constants.clear();
   const Source source = {
       "the result", {}, {MessageKind::kGraphDef, Bytes::Of(WriteGraphDef(model).Flatten())}};
   ASSIGN_OR_RETURN(const auto again, LoadModels(source, workspace.registry().ops(), options));

@@ -2,19 +2,26 @@
 
 #include "host/formats/graph_def.h"
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
 
 void PinGradients(Model& model) {
   for (WireReader in(model.other_library_fields); in.Next();) {
-    if (!in.IsBytes(LibraryField::kGradient) && !in.IsBytes(LibraryField::kRegisteredGradient))
+    if (!in.IsBytes(tensorflow::FunctionDefLibrary::kGradientFieldNumber) &&
+        !in.IsBytes(tensorflow::FunctionDefLibrary::kRegisteredGradientsFieldNumber))
       continue;
-    const Symbol first(FieldOf(in.bytes(), 1));
+    static_assert(int{tensorflow::GradientDef::kFunctionNameFieldNumber} ==
+                  tensorflow::RegisteredGradient::kGradientFuncFieldNumber);
+    const Symbol first(FieldOf(in.bytes(), tensorflow::GradientDef::kFunctionNameFieldNumber));
     model.PinFunction(first, GRAPNEL_PART_OBJECTS);
     Graph* function = model.FindFunction(first);
-    if (!in.IsBytes(LibraryField::kGradient) || function == nullptr) continue;
-    model.PinFunction(Symbol(FieldOf(in.bytes(), 2)), GRAPNEL_PART_OBJECTS);
+    if (!in.IsBytes(tensorflow::FunctionDefLibrary::kGradientFieldNumber) || function == nullptr)
+      continue;
+    model.PinFunction(
+        Symbol(FieldOf(in.bytes(), tensorflow::GradientDef::kGradientFuncFieldNumber)),
+        GRAPNEL_PART_OBJECTS);
     GraphData data = function->data();
     data.has_gradient = true;
     function->SetData(std::move(data));
@@ -22,10 +29,10 @@ void PinGradients(Model& model) {
 }
 
 void PinCallees(Model& model, std::string_view node) {
-  model.PinFunction(Symbol(FieldOf(node, NodeField::kOp)), 0);
+  model.PinFunction(Symbol(FieldOf(node, tensorflow::NodeDef::kOpFieldNumber)), 0);
   for (WireReader in(node); in.Next();) {
-    if (!in.IsBytes(NodeField::kAttr)) continue;
-    const AttrPtr value = AttrValue::Decode(FieldOf(in.bytes(), EntryField::kValue));
+    if (!in.IsBytes(tensorflow::NodeDef::kAttrFieldNumber)) continue;
+    const AttrPtr value = AttrValue::Decode(FieldOf(in.bytes(), kMapValue));
     if (!value) continue;
     for (const Symbol callee : value->callees()) model.PinFunction(callee, 0);
   }
@@ -45,7 +52,7 @@ void PinNamedFunctions(Model& model) {
       for (const Symbol callee : value->callees()) model.PinFunction(callee, 0);
     }
     for (WireReader in(data.proto); data.is_opaque && in.Next();) {
-      if (in.IsBytes(FunctionField::kNode)) PinCallees(model, in.bytes());
+      if (in.IsBytes(tensorflow::FunctionDef::kNodeDefFieldNumber)) PinCallees(model, in.bytes());
     }
   }
 }

@@ -7,6 +7,7 @@
 #include "host/formats/graph_def.h"
 #include "host/ops/op_def.h"
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
@@ -37,12 +38,13 @@ class Reader {
     std::vector<std::string_view> libraries;
     WireReader in(proto);
     while (in.Next()) {
-      if (in.IsBytes(GraphDefField::kNode)) {
+      if (in.IsBytes(tensorflow::GraphDef::kNodeFieldNumber)) {
         ++node_count;
-      } else if (in.IsBytes(GraphDefField::kLibrary)) {
+      } else if (in.IsBytes(tensorflow::GraphDef::kLibraryFieldNumber)) {
         libraries.push_back(in.bytes());
       } else {
-        if (in.IsBytes(GraphDefField::kVersions)) model_.producer = VarintOf(in.bytes(), 1);
+        if (in.IsBytes(tensorflow::GraphDef::kVersionsFieldNumber))
+          model_.producer = VarintOf(in.bytes(), tensorflow::VersionDef::kProducerFieldNumber);
         model_.other_fields += in.raw();
       }
     }
@@ -54,7 +56,7 @@ class Reader {
         RETURN_IF_ERROR(ReadBody(*function));
     }
     model_.main().Reserve(node_count);
-    RETURN_IF_ERROR(ReadNodes(model_.main(), proto, GraphDefField::kNode));
+    RETURN_IF_ERROR(ReadNodes(model_.main(), proto, tensorflow::GraphDef::kNodeFieldNumber));
     PinNamedFunctions(model_);
     return absl::OkStatus();
   }
@@ -63,7 +65,7 @@ class Reader {
   absl::Status DeclareFunctions(std::string_view library) {
     WireReader in(library);
     while (in.Next()) {
-      if (in.IsBytes(LibraryField::kFunction)) {
+      if (in.IsBytes(tensorflow::FunctionDefLibrary::kFunctionFieldNumber)) {
         RETURN_IF_ERROR(Declare(in.bytes()));
       } else {
         model_.other_library_fields += in.raw();
@@ -73,7 +75,7 @@ class Reader {
   }
 
   absl::Status Declare(std::string_view proto) {
-    const std::string_view head = FieldOf(proto, FunctionField::kSignature);
+    const std::string_view head = FieldOf(proto, tensorflow::FunctionDef::kSignatureFieldNumber);
     const std::optional<OpSignature> signature = DecodeOpDef(head);
     if (!signature || signature->name.empty()) return Malformed("a function's signature");
     if (const Graph* twin = model_.FindFunction(signature->name)) {
@@ -82,11 +84,13 @@ class Reader {
     }
     GraphData data = {
         .name = signature->name, .proto = proto, .is_opaque = !IsPlain(*signature, proto)};
-    for (const std::string_view entry : FieldsOf(proto, FunctionField::kAttr)) {
+    for (const std::string_view entry :
+         FieldsOf(proto, tensorflow::FunctionDef::kAttrFieldNumber)) {
       if (!ReadAttr(entry, data.attrs)) return Malformed("function " + Quoted(data.name));
     }
     Graph& function = model_.AddFunction(std::move(data));
-    return function.data().is_opaque ? absl::OkStatus() : DeclareEnds(function, *signature, head);
+    return function.data().is_opaque ? absl::OkStatus()
+                                     : DeclareSignature(function, *signature, head);
   }
 
   // Whether it can be shown as a graph: it is not generic, and no two of its parts share a name.
@@ -94,9 +98,11 @@ class Reader {
     const auto is_typed = [](const ArgSignature& arg) { return arg.type > 0 && !arg.is_ref; };
     absl::flat_hash_set<std::string_view> arguments;
     for (const ArgSignature& arg : signature.inputs) arguments.insert(arg.name);
-    for (const std::string_view node : FieldsOf(proto, FunctionField::kNode)) {
-      const std::string_view op = FieldOf(node, NodeField::kOp);
-      if (op == "_Arg" || op == "_Retval" || arguments.contains(FieldOf(node, NodeField::kName))) {
+    for (const std::string_view node :
+         FieldsOf(proto, tensorflow::FunctionDef::kNodeDefFieldNumber)) {
+      const std::string_view op = FieldOf(node, tensorflow::NodeDef::kOpFieldNumber);
+      if (op == "_Arg" || op == "_Retval" ||
+          arguments.contains(FieldOf(node, tensorflow::NodeDef::kNameFieldNumber))) {
         return false;
       }
     }
@@ -105,31 +111,37 @@ class Reader {
            std::ranges::all_of(signature.outputs, is_typed);
   }
 
-  absl::Status DeclareEnds(Graph& function, const OpSignature& signature, std::string_view head) {
-    const auto end = [&](std::string_view op, const ArgSignature& arg, size_t index,
-                         std::string_view proto) {
-      NodeData node = {.name = FieldOf(proto, ArgField::kName), .op = Symbol(op)};
+  absl::Status DeclareSignature(Graph& function, const OpSignature& signature,
+                                std::string_view head) {
+    const auto node_for = [&](std::string_view op, const ArgSignature& arg, size_t index,
+                              std::string_view proto) {
+      NodeData node = {.name = FieldOf(proto, tensorflow::OpDef::ArgDef::kNameFieldNumber),
+                       .op = Symbol(op)};
       node.attrs.Set(Symbol("T"), AttrValue::Type(arg.type));
       node.attrs.Set(Symbol("index"), AttrValue::Int(static_cast<int64_t>(index)));
       node.extras = std::make_shared<const NodeExtras>(NodeExtras{.arg_def = proto});
       return node;
     };
     std::vector<NodeData> arguments;
-    for (const std::string_view proto : FieldsOf(head, SignatureField::kInput)) {
-      arguments.push_back(end("_Arg", signature.inputs[arguments.size()], arguments.size(), proto));
+    for (const std::string_view proto : FieldsOf(head, tensorflow::OpDef::kInputArgFieldNumber)) {
+      arguments.push_back(
+          node_for("_Arg", signature.inputs[arguments.size()], arguments.size(), proto));
     }
     WireReader in(function.data().proto);
     while (in.Next()) {
-      if (!in.IsBytes(FunctionField::kArgAttr) && !in.IsBytes(FunctionField::kResourceId)) continue;
-      const uint64_t index = VarintOf(in.bytes(), EntryField::kKey);
+      if (!in.IsBytes(tensorflow::FunctionDef::kArgAttrFieldNumber) &&
+          !in.IsBytes(tensorflow::FunctionDef::kResourceArgUniqueIdFieldNumber))
+        continue;
+      const uint64_t index = VarintOf(in.bytes(), kMapKey);
       if (index >= arguments.size()) continue;
       Attrs& attrs = arguments[index].attrs;
-      if (in.IsBytes(FunctionField::kResourceId)) {
-        attrs.Set(Symbol(kResourceIdAttr),
-                  AttrValue::Int(VarintOf(in.bytes(), EntryField::kValue)));
+      if (in.IsBytes(tensorflow::FunctionDef::kResourceArgUniqueIdFieldNumber)) {
+        attrs.Set(Symbol(kResourceIdAttr), AttrValue::Int(VarintOf(in.bytes(), kMapValue)));
       }
-      for (const std::string_view entry : FieldsOf(FieldOf(in.bytes(), EntryField::kValue), 1)) {
-        const std::string_view key = FieldOf(entry, EntryField::kKey);
+      for (const std::string_view entry :
+           FieldsOf(FieldOf(in.bytes(), kMapValue),
+                    tensorflow::FunctionDef::ArgAttrs::kAttrFieldNumber)) {
+        const std::string_view key = FieldOf(entry, kMapKey);
         if (key != "T" && key != "index" && !ReadAttr(entry, attrs))
           return Malformed("an argument");
       }
@@ -137,8 +149,8 @@ class Reader {
     if (!in.ok()) return Malformed("function " + Quoted(function.data().name));
     for (NodeData& argument : arguments) function.Add(std::move(argument));
     size_t index = 0;
-    for (const std::string_view proto : FieldsOf(head, SignatureField::kOutput)) {
-      NodeData result = end("_Retval", signature.outputs[index], index, proto);
+    for (const std::string_view proto : FieldsOf(head, tensorflow::OpDef::kOutputArgFieldNumber)) {
+      NodeData result = node_for("_Retval", signature.outputs[index], index, proto);
       // Results have a namespace of their own, and no real node's name has a colon.
       result.name = model_.Save(Concat(result.name, ":result"));
       if (function.Find(result.name) != kNoNode)
@@ -151,15 +163,16 @@ class Reader {
 
   absl::Status ReadBody(Graph& function) {
     const std::string_view proto = function.data().proto;
-    RETURN_IF_ERROR(ReadNodes(function, proto, FunctionField::kNode));
-    for (const std::string_view entry : FieldsOf(proto, FunctionField::kResult)) {
-      const NodeId result = function.Find(Concat(FieldOf(entry, EntryField::kKey), ":result"));
-      inputs_ = {FieldOf(entry, EntryField::kValue)};
+    RETURN_IF_ERROR(ReadNodes(function, proto, tensorflow::FunctionDef::kNodeDefFieldNumber));
+    for (const std::string_view entry : FieldsOf(proto, tensorflow::FunctionDef::kRetFieldNumber)) {
+      const NodeId result = function.Find(Concat(FieldOf(entry, kMapKey), ":result"));
+      inputs_ = {FieldOf(entry, kMapValue)};
       if (result != kNoNode) RETURN_IF_ERROR(Connect(function, result));
     }
     KeepPortNames(function);
-    for (const std::string_view entry : FieldsOf(proto, FunctionField::kControlResult)) {
-      const std::string_view name = FieldOf(entry, EntryField::kValue);
+    for (const std::string_view entry :
+         FieldsOf(proto, tensorflow::FunctionDef::kControlRetFieldNumber)) {
+      const std::string_view name = FieldOf(entry, kMapValue);
       const NodeId id = function.Find(name);
       if (id == kNoNode) {
         return Error("function ", Quoted(function.data().name), " waits for the missing node ",
@@ -183,7 +196,7 @@ class Reader {
       }
     }
     for (const auto& [id, proto] : early) {
-      inputs_ = FieldsOf(proto, NodeField::kInput);
+      inputs_ = FieldsOf(proto, tensorflow::NodeDef::kInputFieldNumber);
       RETURN_IF_ERROR(Connect(graph, id));
     }
     return absl::OkStatus();
@@ -198,17 +211,17 @@ class Reader {
     inputs_.clear();
     WireReader in(proto);
     while (in.Next()) {
-      if (in.IsBytes(NodeField::kName)) {
+      if (in.IsBytes(tensorflow::NodeDef::kNameFieldNumber)) {
         node.name = in.bytes();
-      } else if (in.IsBytes(NodeField::kOp)) {
+      } else if (in.IsBytes(tensorflow::NodeDef::kOpFieldNumber)) {
         node.op = Symbol(in.bytes());
-      } else if (in.IsBytes(NodeField::kInput)) {
+      } else if (in.IsBytes(tensorflow::NodeDef::kInputFieldNumber)) {
         inputs_.push_back(in.bytes());
-      } else if (in.IsBytes(NodeField::kDevice)) {
+      } else if (in.IsBytes(tensorflow::NodeDef::kDeviceFieldNumber)) {
         node.device = Symbol(in.bytes());
-      } else if (in.IsBytes(NodeField::kAttr)) {
+      } else if (in.IsBytes(tensorflow::NodeDef::kAttrFieldNumber)) {
         ok &= ReadAttr(in.bytes(), node.attrs);
-      } else if (in.IsBytes(NodeField::kFullType)) {
+      } else if (in.IsBytes(tensorflow::NodeDef::kExperimentalTypeFieldNumber)) {
         full_type = in.raw();
       } else {
         other_fields += in.raw();
@@ -236,7 +249,7 @@ class Reader {
     const bool is_short = !graph.is_function() && std::ranges::count_if(inputs_, is_data) <
                                                       std::ssize(graph[id].typing->inputs);
     if (graph[id].is_opaque() || is_short)
-      graph.Edit(id, [](NodeData& data) { data.is_misfit = true; });
+      graph.Edit(id, [](NodeData& data) { data.has_mismatch = true; });
     return id;
   }
 
@@ -247,8 +260,7 @@ class Reader {
     Attr unshared;
     Attr& attr = entry.size() <= kLongestShared ? shared_attrs_[entry] : unshared;
     if (!attr.value) {
-      attr = {Symbol(FieldOf(entry, EntryField::kKey)),
-              AttrValue::Decode(FieldOf(entry, EntryField::kValue))};
+      attr = {Symbol(FieldOf(entry, kMapKey)), AttrValue::Decode(FieldOf(entry, kMapValue))};
     }
     attrs.Set(attr.name, attr.value);
     return attr.value != nullptr;

@@ -3,6 +3,7 @@
 #include "host/formats/graph_def.h"
 #include "host/graph/order.h"
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
@@ -12,9 +13,9 @@ Output ThroughFeed(const Graph& graph, Output edge) {
   return graph[edge.node].role() == Role::kFeed ? Output(graph[edge.node].edges[0]) : edge;
 }
 
-std::string SpellEdgeInFunction(const Graph& graph, Output edge) {
+std::string FormatEdgeInFunction(const Graph& graph, Output edge) {
   const Node& source = graph[edge.node];
-  if (edge.port == kControlPort || source.role() == Role::kArg) return SpellEdge(graph, edge);
+  if (edge.port == kControlPort || source.role() == Role::kArg) return FormatEdge(graph, edge);
   if (source.is_opaque()) return Concat(source.name, ":", source.extras->port_names[edge.port]);
   const OpSignature& signature = *source.typing->signature;
   size_t index = edge.port;
@@ -46,23 +47,23 @@ void WriteNodes(const Graph& graph, uint32_t field, WireWriter& out) {
   WireWriter proto;
   for (const NodeId id : FileOrder(graph)) {
     const Node& node = graph[id];
-    const bool is_end = node.op == "_Arg" || node.op == "_Retval";
-    if (node.role() == Role::kFeed || (is_end && graph.is_function())) continue;
+    if (node.role() == Role::kFeed || IsSignature(graph, node)) continue;
     proto.Clear();
-    proto.Bytes(NodeField::kName, node.name);
-    proto.Bytes(NodeField::kOp, node.op);
+    proto.Bytes(tensorflow::NodeDef::kNameFieldNumber, node.name);
+    proto.Bytes(tensorflow::NodeDef::kOpFieldNumber, node.op);
     for (const Edge& edge : node.edges) {
       const Output source = ThroughFeed(graph, edge);
       if (graph.is_function()) {
-        proto.Bytes(NodeField::kInput, SpellEdgeInFunction(graph, source));
+        proto.Bytes(tensorflow::NodeDef::kInputFieldNumber, FormatEdgeInFunction(graph, source));
       } else if (source.port == 0) {
-        proto.Bytes(NodeField::kInput, graph[source.node].name);
+        proto.Bytes(tensorflow::NodeDef::kInputFieldNumber, graph[source.node].name);
       } else {
-        proto.Bytes(NodeField::kInput, SpellEdge(graph, source));
+        proto.Bytes(tensorflow::NodeDef::kInputFieldNumber, FormatEdge(graph, source));
       }
     }
-    if (!node.device.empty()) proto.Bytes(NodeField::kDevice, node.device);
-    for (const auto& [name, value] : node.attrs) value->WriteEntry(NodeField::kAttr, name, proto);
+    if (!node.device.empty()) proto.Bytes(tensorflow::NodeDef::kDeviceFieldNumber, node.device);
+    for (const auto& [name, value] : node.attrs)
+      value->WriteEntry(tensorflow::NodeDef::kAttrFieldNumber, name, proto);
     if (node.extras) {
       proto.Raw(node.extras->other_fields);
       proto.Raw(node.extras->full_type);
@@ -82,8 +83,8 @@ void CopyOtherFields(std::string_view message, std::initializer_list<uint32_t> f
 void WriteStringEntry(uint32_t field, std::string_view key, std::string_view value,
                       WireWriter& out) {
   WireWriter entry;
-  entry.Bytes(EntryField::kKey, key);
-  entry.Bytes(EntryField::kValue, value);
+  entry.Bytes(kMapKey, key);
+  entry.Bytes(kMapValue, value);
   out.Message(field, entry);
 }
 
@@ -92,39 +93,48 @@ class FunctionWriter {
   explicit FunctionWriter(const Graph& function)
       : function_(function),
         original_(function.data().proto),
-        original_head_(FieldOf(original_, FunctionField::kSignature)) {}
+        original_head_(FieldOf(original_, tensorflow::FunctionDef::kSignatureFieldNumber)) {}
 
   WireWriter Write() {
-    head_.Bytes(SignatureField::kName, function_.data().name);
-    WriteNodes(function_, FunctionField::kNode, body_);
+    head_.Bytes(tensorflow::OpDef::kNameFieldNumber, function_.data().name);
+    WriteNodes(function_, tensorflow::FunctionDef::kNodeDefFieldNumber, body_);
     WriteArguments();
     WriteResults();
     WriteControlOutputs();
-    if (IsStateful()) head_.Varint(SignatureField::kStateful, 1);
+    if (IsStateful()) head_.Varint(tensorflow::OpDef::kIsStatefulFieldNumber, 1);
     for (const auto& [name, value] : function_.data().attrs) {
       if (name != "_input_shapes" || HasOriginalArguments())
-        value->WriteEntry(FunctionField::kAttr, name, body_);
+        value->WriteEntry(tensorflow::FunctionDef::kAttrFieldNumber, name, body_);
     }
-    using S = SignatureField;
-    using F = FunctionField;
-    CopyOtherFields(original_head_,
-                    {S::kName, S::kInput, S::kOutput, S::kStateful, S::kControlOutput}, head_);
+    using tensorflow::FunctionDef;
+    using tensorflow::OpDef;
+    CopyOtherFields(
+        original_head_,
+        {OpDef::kNameFieldNumber, OpDef::kInputArgFieldNumber, OpDef::kOutputArgFieldNumber,
+         OpDef::kIsStatefulFieldNumber, OpDef::kControlOutputFieldNumber},
+        head_);
     CopyOtherFields(original_,
-                    {F::kSignature, F::kNode, F::kResult, F::kAttr, F::kControlResult, F::kArgAttr,
-                     F::kResourceId},
+                    {FunctionDef::kSignatureFieldNumber, FunctionDef::kNodeDefFieldNumber,
+                     FunctionDef::kRetFieldNumber, FunctionDef::kAttrFieldNumber,
+                     FunctionDef::kControlRetFieldNumber, FunctionDef::kArgAttrFieldNumber,
+                     FunctionDef::kResourceArgUniqueIdFieldNumber},
                     body_);
-    body_.Message(F::kSignature, head_);
+    body_.Message(FunctionDef::kSignatureFieldNumber, head_);
     return std::move(body_);
   }
 
  private:
   void WriteArgDef(uint32_t field, std::string_view name, const Node& node) {
     WireWriter arg;
-    arg.Bytes(ArgField::kName, name);
+    arg.Bytes(tensorflow::OpDef::ArgDef::kNameFieldNumber, name);
     const auto type = static_cast<uint64_t>(node.attr("T")->number());
-    arg.Varint(ArgField::kType, type);
-    if (node.extras && VarintOf(node.extras->arg_def, ArgField::kType) == type) {
-      CopyOtherFields(node.extras->arg_def, {ArgField::kName, ArgField::kType}, arg);
+    arg.Varint(tensorflow::OpDef::ArgDef::kTypeFieldNumber, type);
+    if (node.extras &&
+        VarintOf(node.extras->arg_def, tensorflow::OpDef::ArgDef::kTypeFieldNumber) == type) {
+      CopyOtherFields(node.extras->arg_def,
+                      {tensorflow::OpDef::ArgDef::kNameFieldNumber,
+                       tensorflow::OpDef::ArgDef::kTypeFieldNumber},
+                      arg);
     }
     head_.Message(field, arg);
   }
@@ -132,22 +142,22 @@ class FunctionWriter {
   void WriteArguments() {
     for (const NodeId id : function_.Arguments()) {
       const Node& node = function_[id];
-      WriteArgDef(SignatureField::kInput, node.name, node);
+      WriteArgDef(tensorflow::OpDef::kInputArgFieldNumber, node.name, node);
       WireWriter attrs;
       WireWriter key;
-      key.Varint(EntryField::kKey, node.attr("index")->number());
+      key.Varint(kMapKey, node.attr("index")->number());
       for (const auto& [name, value] : node.attrs) {
         if (name == kResourceIdAttr) {
           WireWriter entry = key;
-          entry.Varint(EntryField::kValue, value->number());
-          body_.Message(FunctionField::kResourceId, entry);
+          entry.Varint(kMapValue, value->number());
+          body_.Message(tensorflow::FunctionDef::kResourceArgUniqueIdFieldNumber, entry);
         } else if (name != "T" && name != "index") {
-          value->WriteEntry(1, name, attrs);
+          value->WriteEntry(tensorflow::FunctionDef::ArgAttrs::kAttrFieldNumber, name, attrs);
         }
       }
       if (attrs.size() == 0) continue;
-      key.Message(EntryField::kValue, attrs);
-      body_.Message(FunctionField::kArgAttr, key);
+      key.Message(kMapValue, attrs);
+      body_.Message(tensorflow::FunctionDef::kArgAttrFieldNumber, key);
     }
   }
 
@@ -155,17 +165,17 @@ class FunctionWriter {
     const std::vector<std::string> names = ResultNames(function_);
     for (size_t index = 0; const NodeId id : function_.Results()) {
       const std::string& name = names[index++];
-      WriteArgDef(SignatureField::kOutput, name, function_[id]);
-      WriteStringEntry(FunctionField::kResult, name,
-                       SpellEdgeInFunction(function_, function_[id].edges[0]), body_);
+      WriteArgDef(tensorflow::OpDef::kOutputArgFieldNumber, name, function_[id]);
+      WriteStringEntry(tensorflow::FunctionDef::kRetFieldNumber, name,
+                       FormatEdgeInFunction(function_, function_[id].edges[0]), body_);
     }
   }
 
   void WriteControlOutputs() {
     absl::flat_hash_map<std::string_view, std::string_view> labels;
     for (WireReader in(original_); in.Next();) {
-      if (!in.IsBytes(FunctionField::kControlResult)) continue;
-      labels[FieldOf(in.bytes(), EntryField::kValue)] = FieldOf(in.bytes(), EntryField::kKey);
+      if (!in.IsBytes(tensorflow::FunctionDef::kControlRetFieldNumber)) continue;
+      labels[FieldOf(in.bytes(), kMapValue)] = FieldOf(in.bytes(), kMapKey);
     }
     absl::flat_hash_set<std::string> taken;
     for (const NodeId id : FileOrder(function_)) {
@@ -173,13 +183,13 @@ class FunctionWriter {
       if (!node.keep.control_output) continue;
       std::string label(labels.try_emplace(node.name, node.name).first->second);
       while (!taken.insert(label).second) label += '_';
-      head_.Bytes(SignatureField::kControlOutput, label);
-      WriteStringEntry(FunctionField::kControlResult, label, node.name, body_);
+      head_.Bytes(tensorflow::OpDef::kControlOutputFieldNumber, label);
+      WriteStringEntry(tensorflow::FunctionDef::kControlRetFieldNumber, label, node.name, body_);
     }
   }
 
   bool IsStateful() const {
-    if (VarintOf(original_head_, SignatureField::kStateful) != 0) return true;
+    if (VarintOf(original_head_, tensorflow::OpDef::kIsStatefulFieldNumber) != 0) return true;
     for (NodeId id = 0; id < function_.capacity(); ++id) {
       const Node& node = function_[id];
       // Whoever wrote the function knew more of an opaque node than grapnel does.
@@ -195,7 +205,7 @@ class FunctionWriter {
     const std::vector<NodeId> arguments = function_.Arguments();
     size_t index = 0;
     for (WireReader in(original_head_); in.Next();) {
-      if (!in.IsBytes(SignatureField::kInput)) continue;
+      if (!in.IsBytes(tensorflow::OpDef::kInputArgFieldNumber)) continue;
       const Node* node = index < arguments.size() ? &function_[arguments[index]] : nullptr;
       if (node == nullptr || !node->extras || node->extras->arg_def != in.bytes()) return false;
       ++index;
@@ -212,7 +222,7 @@ class FunctionWriter {
 
 }  // namespace
 
-std::string SpellEdge(const Graph& graph, Output edge) {
+std::string FormatEdge(const Graph& graph, Output edge) {
   edge = ThroughFeed(graph, edge);
   const std::string_view name = graph[edge.node].name;
   if (edge.port == kControlPort) return Concat("^", name);
@@ -221,23 +231,27 @@ std::string SpellEdge(const Graph& graph, Output edge) {
 
 WireWriter WriteGraphDef(const Model& model) {
   WireWriter out;
-  WriteNodes(model.main(), GraphDefField::kNode, out);
+  WriteNodes(model.main(), tensorflow::GraphDef::kNodeFieldNumber, out);
   WireWriter library;
   for (const Graph* function : model.Graphs()) {
     if (function->data().is_opaque) {
-      library.Header(LibraryField::kFunction, function->data().proto.size());
+      library.Header(tensorflow::FunctionDefLibrary::kFunctionFieldNumber,
+                     function->data().proto.size());
       library.Borrow(function->data().proto);
     } else if (function->is_function()) {
-      library.Message(LibraryField::kFunction, FunctionWriter(*function).Write());
+      library.Message(tensorflow::FunctionDefLibrary::kFunctionFieldNumber,
+                      FunctionWriter(*function).Write());
     }
   }
   if (model.IsDetached(GRAPNEL_PART_OBJECTS)) {
     CopyOtherFields(model.other_library_fields,
-                    {LibraryField::kGradient, LibraryField::kRegisteredGradient}, library);
+                    {tensorflow::FunctionDefLibrary::kGradientFieldNumber,
+                     tensorflow::FunctionDefLibrary::kRegisteredGradientsFieldNumber},
+                    library);
   } else {
     library.Raw(model.other_library_fields);
   }
-  if (library.size() > 0) out.Message(GraphDefField::kLibrary, library);
+  if (library.size() > 0) out.Message(tensorflow::GraphDef::kLibraryFieldNumber, library);
   out.Borrow(model.other_fields);
   return out;
 }

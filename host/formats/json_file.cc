@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {

@@ -3,6 +3,7 @@
 #include "host/formats/listing.h"
 #include "host/graph/order.h"
 #include "host/values/literal.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
@@ -28,8 +29,8 @@ class ListingReader {
     model_.producer = kProducer;
     WireWriter versions;
     WireWriter fields;
-    versions.Varint(1, kProducer);
-    fields.Message(4, versions);
+    versions.Varint(tensorflow::VersionDef::kProducerFieldNumber, kProducer);
+    fields.Message(tensorflow::GraphDef::kVersionsFieldNumber, versions);
     model_.other_fields = fields.Flatten();
     return absl::OkStatus();
   }

@@ -12,7 +12,7 @@ std::string ListAttrs(const Attrs& attrs, const Attrs& implied = {}) {
   for (const auto& [name, value] : attrs) {
     const AttrValue* same = implied.Find(name);
     if (same != nullptr && FromC(same->encoded) == FromC(value->encoded)) continue;
-    entries.push_back(Concat(SpellName(name), ": ", SpellLiteral(*value)));
+    entries.push_back(Concat(FormatName(name), ": ", FormatLiteral(*value)));
   }
   return entries.empty() ? "" : Concat(" {", absl::StrJoin(entries, ", "), "}");
 }
@@ -24,7 +24,7 @@ void ListNodes(const Graph& graph, const Annotate& annotate, std::string& out) {
     if (graph[id].role() == Role::kFeed) continue;
     const std::string comment = annotate ? annotate(graph, id) : "";
     out += Concat(indent, ListNode(graph, id), comment.empty() ? "" : "  # ", comment, "\n");
-    if (graph[id].keep.control_output) control_outputs.push_back(SpellName(graph[id].name));
+    if (graph[id].keep.control_output) control_outputs.push_back(FormatName(graph[id].name));
   }
   if (control_outputs.empty()) return;
   out += Concat(indent, "control_outputs(", absl::StrJoin(control_outputs, ", "), ")\n");
@@ -39,7 +39,8 @@ std::string ListNode(const Graph& graph, NodeId id) {
   for (Output edge : node.edges) {
     if (graph[edge.node].role() == Role::kFeed) edge = graph[edge.node].edges[0];
     if (edge.port != kControlPort) types.push_back(graph.TypeOf(edge));
-    sources.push_back(Concat(edge.port == kControlPort ? "^" : "", SpellName(graph[edge.node].name),
+    sources.push_back(Concat(edge.port == kControlPort ? "^" : "",
+                             FormatName(graph[edge.node].name),
                              edge.port > 0 ? Concat(":", edge.port) : ""));
   }
   Attrs implied;
@@ -48,13 +49,13 @@ std::string ListNode(const Graph& graph, NodeId id) {
   } else if (!node.is_opaque()) {
     implied = InferAttrs(*node.typing->signature, types, node.attrs);
   }
-  return Concat(SpellName(node.name), " = ", SpellName(node.op), "(", absl::StrJoin(sources, ", "),
-                ")", ListAttrs(node.attrs, implied),
+  return Concat(FormatName(node.name), " = ", FormatName(node.op), "(",
+                absl::StrJoin(sources, ", "), ")", ListAttrs(node.attrs, implied),
                 node.device.empty() ? "" : " on " + Quoted(node.device));
 }
 
 std::string ListFunctionHead(const Graph& function) {
-  return Concat("function ", SpellName(function.data().name), ListAttrs(function.data().attrs));
+  return Concat("function ", FormatName(function.data().name), ListAttrs(function.data().attrs));
 }
 
 std::string WriteListing(const Model& model, const Annotate& annotate) {

@@ -20,7 +20,7 @@ namespace {
 namespace pb = google::protobuf;
 
 // As deep as protobuf reads a binary message.
-constexpr int kMaxNesting = 100;
+constexpr int kMaxMessageNesting = 100;
 
 std::unique_ptr<pb::Message> NewMessage(MessageKind kind) {
   if (kind == MessageKind::kSavedModel) return std::make_unique<tensorflow::SavedModel>();
@@ -45,10 +45,13 @@ MessageKind KindOfText(std::string_view text) {
 // A node has the name of an op where a function has no field, and only a graph has versions.
 bool IsGraphDef(std::string_view message) {
   for (WireReader in(message); in.Next();) {
-    const std::string_view op =
-        in.IsBytes(GraphDefField::kNode) ? FieldOf(in.bytes(), NodeField::kOp) : "";
+    const std::string_view op = in.IsBytes(tensorflow::GraphDef::kNodeFieldNumber)
+                                    ? FieldOf(in.bytes(), tensorflow::NodeDef::kOpFieldNumber)
+                                    : "";
     if (!op.empty() && !absl::ascii_iscntrl(op[0])) return true;
-    if (in.IsBytes(GraphDefField::kVersions) && VarintOf(in.bytes(), 1) > 0) return true;
+    if (in.IsBytes(tensorflow::GraphDef::kVersionsFieldNumber) &&
+        VarintOf(in.bytes(), tensorflow::VersionDef::kProducerFieldNumber) > 0)
+      return true;
   }
   return false;
 }
@@ -58,11 +61,13 @@ bool IsGraphDef(std::string_view message) {
 MessageKind KindOfBinary(std::string_view content) {
   int first_fields = 0;
   for (WireReader in(content); in.Next() && first_fields < 2;) {
-    if (in.IsVarint(1)) return MessageKind::kSavedModel;
-    first_fields += in.IsBytes(1);
-    if (!in.IsBytes(2)) continue;
+    if (in.IsVarint(tensorflow::SavedModel::kSavedModelSchemaVersionFieldNumber))
+      return MessageKind::kSavedModel;
+    first_fields += in.IsBytes(tensorflow::GraphDef::kNodeFieldNumber);
+    if (!in.IsBytes(tensorflow::SavedModel::kMetaGraphsFieldNumber)) continue;
     if (IsGraphDef(in.bytes())) return MessageKind::kMetaGraph;
-    if (IsGraphDef(FieldOf(in.bytes(), 2))) return MessageKind::kSavedModel;
+    if (IsGraphDef(FieldOf(in.bytes(), tensorflow::MetaGraphDef::kGraphDefFieldNumber)))
+      return MessageKind::kSavedModel;
   }
   return MessageKind::kGraphDef;
 }
@@ -84,7 +89,7 @@ absl::StatusOr<std::string> TextToBinary(MessageKind kind, std::string_view text
   pb::TextFormat::Parser parser;
   FirstError errors;
   parser.RecordErrorsTo(&errors);
-  parser.SetRecursionLimit(kMaxNesting);
+  parser.SetRecursionLimit(kMaxMessageNesting);
   if (!parser.Parse(&stream, message.get())) {
     return Error("not a ", KindName(kind), " in text: ", errors.status.message());
   }

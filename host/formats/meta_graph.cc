@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "host/formats/ends.h"
 #include "host/formats/graph_def.h"
+#include "host/formats/interface.h"
 #include "host/formats/message.h"
 #include "host/ops/op_def.h"
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 #include "host/values/wire.h"
 #include "proto/saved_model.pb.h"
 

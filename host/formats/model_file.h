@@ -3,7 +3,7 @@
 #define GRAPNEL_HOST_FORMATS_MODEL_FILE_H_
 
 #include "host/formats/checkpoint.h"
-#include "host/formats/ends.h"
+#include "host/formats/interface.h"
 #include "host/formats/message.h"
 #include "host/formats/meta_graph.h"
 
@@ -23,7 +23,7 @@ struct Source {
 };
 
 struct LoadOptions {
-  Ends ends;
+  Interface interface;
   // Which MetaGraph of a SavedModel to keep, and which of its signatures. Empty for all.
   std::vector<std::string> tags;
   std::vector<std::string> signatures;

@@ -4,22 +4,16 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "host/formats/endings.h"
+#include "host/formats/extension.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
 #include "host/formats/model_file.h"
 #include "host/graph/verifier.h"
 #include "host/values/wire.h"
+#include "proto/saved_model.pb.h"
 
 namespace grapnel::host {
 namespace {
-
-bool HasWholeFields(std::string_view message) {
-  WireReader in(message);
-  while (in.Next()) {
-  }
-  return in.ok();
-}
 
 absl::StatusOr<std::vector<MetaGraph>> ReadMetaGraphs(const Message& message) {
   std::vector<std::string_view> protos;
@@ -28,7 +22,7 @@ absl::StatusOr<std::vector<MetaGraph>> ReadMetaGraphs(const Message& message) {
   } else {
     WireReader in(message.bytes.view);
     while (in.Next()) {
-      if (in.IsBytes(2)) protos.push_back(in.bytes());
+      if (in.IsBytes(tensorflow::SavedModel::kMetaGraphsFieldNumber)) protos.push_back(in.bytes());
     }
     if (!in.ok()) return Error("the SavedModel is cut short or malformed, or the file is no model");
     if (protos.empty()) return Error("the SavedModel holds no MetaGraph, or the file is no model");
@@ -61,7 +55,7 @@ absl::Status SelectSignatures(MetaGraph& meta, const LoadOptions& options) {
   std::vector<std::string> wanted = options.signatures;
   if (options.one_signature && wanted.size() > 1)
     return UsageError("--signature: this takes just one");
-  if (options.one_signature && wanted.empty() && options.ends.fetches.empty()) {
+  if (options.one_signature && wanted.empty() && options.interface.fetches.empty()) {
     for (const Signature& signature : meta.signatures()) wanted.push_back(signature.name);
     if (std::ranges::count(wanted, "serving_default") > 0) wanted = {"serving_default"};
     if (wanted.size() > 1)
@@ -88,8 +82,8 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
   if (model.NodeCount() == 0 && model.capacity() == 1) return Error("the file holds no graph");
   Structure structure(model);
   RETURN_IF_ERROR(VerifyModel(structure));
-  if (loaded.meta) loaded.meta->Bind(model, !options.ends.fetches.empty());
-  ASSIGN_OR_RETURN(loaded.keeps_unread, BindEnds(model, options.ends));
+  if (loaded.meta) loaded.meta->Bind(model, !options.interface.fetches.empty());
+  ASSIGN_OR_RETURN(loaded.keeps_unread, BindInterface(model, options.interface));
   if (!options.checkpoint.empty() || !source.folder.empty()) {
     const Path own = source.folder / "variables" / "variables";
     loaded.checkpoint = std::make_shared<CheckpointFiles>(
@@ -133,13 +127,13 @@ absl::StatusOr<Source> Source::Open(const Path& path) {
   ASSIGN_OR_RETURN(Bytes content, MapFile(source.path, kMaxMessageBytes));
   // Weights are written from the mapping, which is three times as slow if that has to fault.
   madvise(const_cast<char*>(content.view.data()), content.view.size(), MADV_POPULATE_READ);
-  if (HasEnding(path, ".graph") && source.path == path) {
+  if (HasExtension(path, ".graph") && source.path == path) {
     content.view = WithoutByteOrderMark(content.view);
     source.message = {MessageKind::kListing, std::move(content)};
     return source;
   }
   // A stray control character must not make text pass for a damaged binary file.
-  const bool is_text = HasEnding(source.path, ".pbtxt") && !HasWholeFields(content.view);
+  const bool is_text = HasExtension(source.path, ".pbtxt") && !HasWholeFields(content.view);
   ASSIGN_OR_RETURN(source.message,
                    At(source.path.string(),
                       is_text ? DecodeText(content.view) : DecodeMessage(std::move(content))));

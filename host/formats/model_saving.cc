@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <set>
 
-#include "host/formats/endings.h"
+#include "host/formats/extension.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/model_file.h"
 #include "host/formats/replacing.h"
 #include "host/values/wire.h"
+#include "proto/saved_model.pb.h"
 
 namespace grapnel::host {
 namespace {
@@ -30,7 +32,7 @@ absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Pat
     return Error(out.string(), ": the ", KindName(kind), " would take ", message.size(),
                  " bytes, past protobuf's limit of 2 GiB");
   }
-  if (!HasEnding(out, ".pbtxt")) return ReplaceFile(out, message.Pieces());
+  if (!HasExtension(out, ".pbtxt")) return ReplaceFile(out, message.Pieces());
   ASSIGN_OR_RETURN(const std::string text,
                    At(out.string(), MessageToText(kind, message.Flatten())));
   return ReplaceFile(out, text);
@@ -40,6 +42,24 @@ absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Pat
 absl::Status CheckUnchanged(const Source& source) {
   if (source.folder.empty() || IdentityOf(source.path) == source.identity) return absl::OkStatus();
   return Error(source.path.string(), " was replaced during this run, so nothing is written");
+}
+
+// Replacing `folder` would delete what such a link leads to, which may be the only copy.
+absl::Status CheckNoLinkInto(const Source& source, const Path& folder) {
+  if (source.folder.empty() || Resolved(source.folder) == Resolved(folder)) return absl::OkStatus();
+  std::set<Path> seen = {Resolved(source.folder)};
+  for (std::vector<Path> todo = {source.folder}; !todo.empty();) {
+    const Path place = todo.back();
+    todo.pop_back();
+    for (const Path& link : LinksOutOf(place)) {
+      if (Holds(folder, link)) {
+        return Error(link.string(), ": is a link to ", Resolved(link).string(),
+                     ", which replacing ", folder.string(), " would delete; choose another OUT");
+      }
+      if (IsFolder(link) && seen.insert(Resolved(link)).second) todo.push_back(link);
+    }
+  }
+  return absl::OkStatus();
 }
 
 // `stale` names the entries of the source's folder that no longer match the message.
@@ -76,11 +96,12 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
 bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out) {
   const bool has_variables =
       source.message.kind == MessageKind::kSavedModel || !options.checkpoint.empty();
-  return has_variables && !IsModelFile(out) && (HasEnding(out, ".pb") || HasEnding(out, ".pbtxt"));
+  return has_variables && !IsModelFile(out) &&
+         (HasExtension(out, ".pb") || HasExtension(out, ".pbtxt"));
 }
 
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out) {
-  if (HasEnding(out, ".graph"))
+  if (HasExtension(out, ".graph"))
     return UsageError(
         out.string(),
         ": a listing is not complete, so it is never written; `inspect --listing` prints one");
@@ -91,6 +112,7 @@ absl::Status CheckDestination(const Source& source, bool frozen, const Path& out
   const Path folder = FolderOf(out);
   if (!Exists(folder)) return absl::OkStatus();
   if (!IsFolder(folder)) return Error(folder.string(), ": is a file, and a SavedModel is a folder");
+  RETURN_IF_ERROR(CheckNoLinkInto(source, folder));
   std::error_code unreadable;
   if (std::filesystem::is_empty(folder, unreadable) ||
       std::ranges::any_of(ListFolder(folder), IsModelFile))
@@ -122,9 +144,11 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
   }
   WireWriter message;
   for (WireReader in(source.message.bytes.view); in.Next();) {
-    if (!in.IsBytes(2)) message.Raw(in.raw());
+    if (!in.IsBytes(tensorflow::SavedModel::kMetaGraphsFieldNumber)) message.Raw(in.raw());
   }
-  for (const LoadedModel& loaded : models) message.Message(2, loaded.meta->Write(*loaded.model));
+  for (const LoadedModel& loaded : models)
+    message.Message(tensorflow::SavedModel::kMetaGraphsFieldNumber,
+                    loaded.meta->Write(*loaded.model));
   const auto all_without = [&](uint32_t part) {
     return std::ranges::all_of(models,
                                [&](const LoadedModel& m) { return m.model->IsDetached(part); });
@@ -142,7 +166,8 @@ absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Pat
     return SaveModels(source, models, false, out);
   }
   RETURN_IF_ERROR(At(source.path.string(), CheckMessage(kind, bytes.view)));
-  if (FieldOf(bytes.view, 1).empty() && FieldOf(bytes.view, 2).empty()) {
+  if (FieldOf(bytes.view, tensorflow::GraphDef::kNodeFieldNumber).empty() &&
+      FieldOf(bytes.view, tensorflow::MetaGraphDef::kGraphDefFieldNumber).empty()) {
     return Error(source.path.string(), ": the file holds no graph");
   }
   WireWriter message;
@@ -151,7 +176,7 @@ absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Pat
     return WriteMessage(kind, message, out);
   }
   RETURN_IF_ERROR(CheckDestination(source, false, out));
-  const bool same_bytes = !was_text && !source.folder.empty() && !HasEnding(out, ".pbtxt");
+  const bool same_bytes = !was_text && !source.folder.empty() && !HasExtension(out, ".pbtxt");
   return WriteSavedModel(
       source, message, same_bytes ? std::vector<Path>() : std::vector<Path>{"fingerprint.pb"}, out);
 }

@@ -7,7 +7,7 @@
 namespace grapnel::host {
 namespace {
 
-constexpr std::string_view kAttr = "_class";
+constexpr std::string_view kClassAttr = "_class";
 constexpr std::string_view kPrefix = "loc:@";
 
 struct LostNode {
@@ -18,7 +18,7 @@ using LostNodes = absl::flat_hash_map<std::string_view, LostNode>;
 
 std::vector<std::string_view> EntriesOf(const NodeData& node) {
   std::vector<std::string_view> entries;
-  if (const AttrValue* value = node.attrs.Find(kAttr)) {
+  if (const AttrValue* value = node.attrs.Find(kClassAttr)) {
     std::ranges::transform(value->Items<grapnel_string>(GRAPNEL_ATTR_STRING),
                            std::back_inserter(entries), FromC);
   }
@@ -52,9 +52,10 @@ void Mend(Graph& graph, NodeId id, LostNodes& lost) {
   std::ranges::transform(entries, items.begin(), ToC);
   graph.Edit(id, [&](NodeData& node) {
     node.device = device;
-    node.attrs.Set(Symbol(kAttr), items.empty() ? nullptr
-                                                : AttrValue::FromItems(GRAPNEL_ATTR_STRING, true,
-                                                                       items.data(), items.size()));
+    node.attrs.Set(Symbol(kClassAttr), items.empty()
+                                           ? nullptr
+                                           : AttrValue::FromItems(GRAPNEL_ATTR_STRING, true,
+                                                                  items.data(), items.size()));
   });
 }
 

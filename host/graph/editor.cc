@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "host/graph/colocation.h"
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
@@ -46,7 +46,7 @@ bool Editor::IsNew(const Graph& graph, NodeId id) {
   return found != first_new_.end() && id >= found->second;
 }
 
-std::string_view Editor::FreeName(const Graph& graph, std::string_view wanted) {
+std::string_view Editor::UniqueName(const Graph& graph, std::string_view wanted) {
   std::string name = Sanitized(wanted, "_./>-");
   if (name.empty() || !(absl::ascii_isalnum(name[0]) || name[0] == '.')) name = Concat("n", name);
   if (graph.Find(name) == kNoNode) return model_.Save(name);
@@ -77,7 +77,7 @@ absl::Status Editor::FillAttrs(const Graph& graph, const NodeSpec& spec, NodeDat
     }
     node.attrs.Set(name, value);
   }
-  if (signature != nullptr && !node.is_misfit) {
+  if (signature != nullptr && !node.has_mismatch) {
     Complete(*signature, TypesOf(graph, spec.inputs), node.attrs, /*overwrite=*/false);
   }
   return absl::OkStatus();
@@ -100,7 +100,7 @@ absl::StatusOr<NodeId> Editor::Add(Graph& graph, const NodeSpec& spec) {
     }
   }
   RETURN_IF_ERROR(FillAttrs(graph, spec, node));
-  node.name = FreeName(graph, spec.name);
+  node.name = UniqueName(graph, spec.name);
   node.edges.assign(spec.inputs.begin(), spec.inputs.end());
   node.input_count = spec.inputs.size();
   const NodeId id = graph.Add(std::move(node));
@@ -135,7 +135,7 @@ void Editor::Rewrite(Graph& graph, NodeId id, Symbol op, Attrs attrs,
   std::ranges::copy(graph[id].controls(), std::back_inserter(edges));
   graph.SetEdges(id, edges, inputs.size());
   graph.Edit(id, [&](NodeData& node) {
-    node.is_misfit &= node.op == op;
+    node.has_mismatch &= node.op == op;
     node.op = op;
     node.attrs = std::move(attrs);
     ForgetOutputs(node);
@@ -180,13 +180,14 @@ void Editor::TieConstants(Graph& graph, NodeId id) {
 
 // TensorFlow inlines a call or a branch. Each result then waits for its own effects, and a control
 // edge for the control outputs alone. Only a loop ends as a whole.
-bool Editor::EndsPiecemeal(const Node& node) {
+bool Editor::FinishesIncrementally(const Node& node) {
   return node.calls_functions && node.op != "While" && !structure_.IsPure(node);
 }
 
 // Whether a control edge from the node would not mean "after this output".
 bool Editor::NeedsAnchor(const Node& source) {
-  return source.role() == Role::kSwitch || source.role() == Role::kFeed || EndsPiecemeal(source);
+  return source.role() == Role::kSwitch || source.role() == Role::kFeed ||
+         FinishesIncrementally(source);
 }
 
 NodeId Editor::Anchor(Graph& graph, Output output) {

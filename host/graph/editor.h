@@ -37,19 +37,22 @@ class Editor {
   // the colocation groups whose named member it removed. Returns whether any change is left.
   bool Finish();
 
- private:
-  friend class Replacement;
-
+  // For the steps of Replace.
+  Structure& structure() const { return structure_; }
+  const VariableBuffers& variable_buffers() const { return variable_buffers_; }
+  // Whether this pass added it.
   bool IsNew(const Graph& graph, NodeId id);
-  std::string_view FreeName(const Graph& graph, std::string_view wanted);
-  bool EndsPiecemeal(const Node& node);
+  bool FinishesIncrementally(const Node& node);
   bool NeedsAnchor(const Node& source);
+  // Removes those that are pure and unread, then their inputs likewise, from id `first` on.
+  void RemoveIfUnread(Graph& graph, std::vector<NodeId> candidates, NodeId first = 0);
+
+ private:
+  std::string_view UniqueName(const Graph& graph, std::string_view wanted);
   void Complete(const OpSignature& signature, const DTypes& inputs, Attrs& attrs, bool overwrite);
   absl::Status FillAttrs(const Graph& graph, const NodeSpec& spec, NodeData& node);
   void Rewrite(Graph& graph, NodeId id, Symbol op, Attrs attrs, std::span<const Output> inputs);
   void TieConstants(Graph& graph, NodeId id);
-  // Removes those that are pure and unread, then their inputs likewise, from id `first` on.
-  void RemoveIfUnread(Graph& graph, std::vector<NodeId> candidates, NodeId first = 0);
 
   Structure& structure_;
   Model& model_;

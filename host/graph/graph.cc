@@ -180,7 +180,7 @@ void Graph::Derive(NodeId id) {
   const OpSignature* signature = model_.ops().Find(node.op);
   node.calls_functions = signature == nullptr && model_.FindFunction(node.op) != nullptr;
   if (node.calls_functions) signature = model_.SignatureOf(node.op);
-  node.typing = model_.typings().Resolve(node.is_misfit ? nullptr : signature, node.attrs);
+  node.typing = model_.typings().Resolve(node.has_mismatch ? nullptr : signature, node.attrs);
   for (const Attr& attr : node.attrs) {
     node.calls_functions |= !attr.value->callees().empty();
     has_colocation_ |= attr.name == kColocation;

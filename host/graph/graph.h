@@ -143,6 +143,11 @@ class Graph {
   bool has_colocation_ = false;
 };
 
+// Whether it is an argument or a result of the function `graph`.
+inline bool IsSignature(const Graph& graph, const NodeData& node) {
+  return graph.is_function() && (node.op == "_Arg" || node.op == "_Retval");
+}
+
 // Calls `use` with the name of each function that the node names.
 template <typename Use>
 void ForEachCallee(const Node& node, Use use) {

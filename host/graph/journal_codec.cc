@@ -4,12 +4,14 @@
 #include <map>
 
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
 
 // The edits are a list of graphs, each with its nodes. Fields that both have come first.
 enum Field : uint32_t {
+  kGraph = 1,
   kId = 1,
   kName = 2,
   kFlags = 3,
@@ -36,8 +38,8 @@ enum Field : uint32_t {
 template <typename Data>
 auto FlagsOf(Data& data) {
   if constexpr (requires { data.keep; }) {
-    return std::array{&data.alive,     &data.is_misfit, &data.is_overwritten,
-                      &data.keep.name, &data.keep.op,   &data.keep.control_output};
+    return std::array{&data.alive,     &data.has_mismatch, &data.is_overwritten,
+                      &data.keep.name, &data.keep.op,      &data.keep.control_output};
   } else {
     return std::array{&data.alive, &data.is_pinned, &data.is_opaque, &data.has_gradient};
   }
@@ -65,9 +67,9 @@ bool DecodeShared(std::string_view proto, const Attrs& before, Data& data) {
   WireReader in(proto);
   while (in.Next()) {
     if (!in.IsBytes(kAttr) && !in.IsBytes(kSameAttr)) continue;
-    const Symbol name(in.IsBytes(kAttr) ? FieldOf(in.bytes(), 1) : in.bytes());
+    const Symbol name(in.IsBytes(kAttr) ? FieldOf(in.bytes(), kMapKey) : in.bytes());
     const AttrValue* same = before.Find(name);
-    const AttrPtr value = in.IsBytes(kAttr) ? AttrValue::Decode(FieldOf(in.bytes(), 2))
+    const AttrPtr value = in.IsBytes(kAttr) ? AttrValue::Decode(FieldOf(in.bytes(), kMapValue))
                           : same != nullptr ? same->shared_from_this()
                                             : nullptr;
     if (!value) return false;
@@ -97,29 +99,20 @@ WireWriter EncodeNode(const NodeData& node, const Journal::NodeRecord& record) {
   return out;
 }
 
-// Whether they can go into a message as they are: whole fields, and none up to `last_known`.
-bool AreFurtherFields(std::string_view fields, uint32_t last_known = 0) {
-  WireReader in(fields);
-  while (in.Next()) {
-    if (in.number() <= last_known) return false;
-  }
-  return in.ok();
-}
-
 // What no edit of the API can break, so that the verifier takes it for granted.
 bool IsWritable(const NodeData& node, const Node& before, const Graph& graph) {
-  constexpr uint32_t kLastKnownNodeField = 5;
-  const bool is_end = graph.is_function() && (node.op == "_Arg" || node.op == "_Retval");
+  constexpr uint32_t kLastKnownNodeField = tensorflow::NodeDef::kAttrFieldNumber;
+  const bool is_signature = IsSignature(graph, node);
   const bool is_plain = node.name.find_first_of(":^") == std::string_view::npos;
-  const bool is_result = is_end && node.op == "_Retval";
+  const bool is_result = is_signature && node.op == "_Retval";
   if (node.name.empty() || node.op.empty() || !(is_plain || is_result || node.name == before.name))
     return false;
   if (node.op == "_Feed" ? before.role() != Role::kFeed : before.role() == Role::kFeed)
     return false;
-  if (node.is_misfit && (is_end || node.op == "_Feed")) return false;
-  return !node.extras || (AreFurtherFields(node.extras->full_type, kLastKnownNodeField) &&
-                          AreFurtherFields(node.extras->other_fields, kLastKnownNodeField) &&
-                          AreFurtherFields(node.extras->arg_def));
+  if (node.has_mismatch && (is_signature || node.op == "_Feed")) return false;
+  return !node.extras || (HasWholeFields(node.extras->full_type, kLastKnownNodeField) &&
+                          HasWholeFields(node.extras->other_fields, kLastKnownNodeField) &&
+                          HasWholeFields(node.extras->arg_def));
 }
 
 std::optional<NodeData> DecodeNode(std::string_view proto, const Graph& graph, NodeId id) {
@@ -207,7 +200,7 @@ WireWriter EncodeEdits(Model& model) {
     entry->second.Message(kNode, EncodeNode(model[record.graph][record.id], record));
   }
   WireWriter out;
-  for (const auto& entry : graphs) out.Message(1, entry.second);
+  for (const auto& entry : graphs) out.Message(kGraph, entry.second);
   return out;
 }
 
@@ -218,7 +211,7 @@ absl::Status ReplayEdits(std::string_view edits, Model& model) {
   for (GraphId id = 0; id < model.capacity(); ++id) protos.insert(model[id].data().proto);
   WireReader in(edits);
   while (in.Next()) {
-    const uint64_t id = in.IsBytes(1) ? VarintOf(in.bytes(), kId) : UINT64_MAX;
+    const uint64_t id = in.IsBytes(kGraph) ? VarintOf(in.bytes(), kId) : UINT64_MAX;
     if (id > model.capacity()) return malformed;
     if (id == model.capacity()) model.Resize(id + 1);
     graphs.emplace_back(id, in.bytes());

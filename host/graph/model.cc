@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "host/ops/op_def.h"
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
@@ -14,7 +15,8 @@ Keep Union(Keep a, Keep b) {
 }
 
 std::optional<OpSignature> SignatureOfFunction(const Graph& function) {
-  std::optional<OpSignature> declared = DecodeOpDef(FieldOf(function.data().proto, 1));
+  std::optional<OpSignature> declared =
+      DecodeOpDef(FieldOf(function.data().proto, tensorflow::FunctionDef::kSignatureFieldNumber));
   if (function.data().is_opaque || !declared) return declared;
   OpSignature signature = {.name = function.data().name, .is_stateful = declared->is_stateful};
   for (const NodeId id : function.Arguments()) {
@@ -141,7 +143,9 @@ std::vector<std::string> ResultNames(const Graph& function) {
   absl::flat_hash_set<std::string> taken;
   for (const NodeId id : results) {
     const Node& node = function[id];
-    std::string name(node.extras ? FieldOf(node.extras->arg_def, 1) : "");
+    std::string name(
+        node.extras ? FieldOf(node.extras->arg_def, tensorflow::OpDef::ArgDef::kNameFieldNumber)
+                    : "");
     if (name.empty()) {
       for (const char c : node.name) name += absl::ascii_isalnum(c) ? absl::ascii_tolower(c) : '_';
     }

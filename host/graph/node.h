@@ -72,7 +72,7 @@ struct NodeData {
   Keep keep;
   bool alive = false;
   // It came from the file with attributes that do not fit its op, and is passed on as opaque.
-  bool is_misfit = false;
+  bool has_mismatch = false;
   // An in-place op may overwrite its output, so it must stay a buffer of its own.
   bool is_overwritten = false;
   Attrs attrs;

@@ -6,7 +6,7 @@ namespace grapnel::host {
 namespace {
 
 // The edges that a search may follow.
-constexpr int kSearchBudget = 96;
+constexpr int kBufferBudget = 96;
 
 // Their kernels hand on the buffer of the first input, always or when the part is aligned.
 constexpr std::string_view kViews[] = {
@@ -50,7 +50,7 @@ bool VariableBuffers::MayShare(const Graph& graph, Output tensor) const {
     if (IsRef(graph.TypeOf(at))) return true;
     if (reaches_functions_ && (node.role() == Role::kArg || node.calls_functions)) return true;
     for (const Output source : SourcesOfView(node, at.port)) {
-      if (reached.size() == kSearchBudget) return true;
+      if (reached.size() == kBufferBudget) return true;
       if (std::ranges::count(reached, source) == 0) reached.push_back(source);
     }
   }

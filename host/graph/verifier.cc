@@ -46,10 +46,10 @@ absl::Status CheckInputs(const Graph& graph, NodeId id) {
     return Fault(graph, id, "has ", node.input_count, " inputs, but takes ",
                  node.typing->inputs.size());
   }
-  const bool is_end = graph.is_function() && (node.op == "_Arg" || node.op == "_Retval");
-  if ((is_end || node.role() == Role::kFeed) && !node.controls().empty())
+  const bool is_signature = IsSignature(graph, node);
+  if ((is_signature || node.role() == Role::kFeed) && !node.controls().empty())
     return Fault(graph, id, "cannot have control inputs");
-  if (is_end && (node.is_opaque() || node.attr("T")->number() <= GRAPNEL_DT_INVALID))
+  if (is_signature && (node.is_opaque() || node.attr("T")->number() <= GRAPNEL_DT_INVALID))
     return Fault(graph, id, "has no type");
   for (uint32_t slot = 0; slot < node.edges.size(); ++slot)
     RETURN_IF_ERROR(CheckEdge(graph, id, slot));
@@ -78,8 +78,8 @@ absl::Status CheckFrames(Structure& structure, const Graph& graph, NodeId id) {
 }
 
 absl::Status CheckSignatureIndices(const Graph& function) {
-  for (const std::vector<NodeId>& ends : {function.Arguments(), function.Results()}) {
-    for (int64_t index = 0; const NodeId id : ends) {
+  for (const std::vector<NodeId>& nodes : {function.Arguments(), function.Results()}) {
+    for (int64_t index = 0; const NodeId id : nodes) {
       if (function[id].attr("index")->number() != index++) {
         return Fault(function, id, "should have the index ", index - 1);
       }
@@ -94,7 +94,7 @@ absl::Status CheckEditedNode(const Graph& graph, const Record& record) {
   for (const Use use : node.uses) RETURN_IF_ERROR(CheckEdge(graph, use.reader, use.slot));
   if (!node.alive) return absl::OkStatus();
   if (const OpSignature* signature = model.SignatureOf(node.op);
-      node.is_opaque() && signature && !node.is_misfit) {
+      node.is_opaque() && signature && !node.has_mismatch) {
     RETURN_IF_ERROR(At(Describe(graph, record.id), CheckAttrs(*signature, node.attrs)));
   }
   RETURN_IF_ERROR(CheckInputs(graph, record.id));
@@ -135,13 +135,13 @@ absl::Status CheckKept(const Graph& graph, const NodeData& before) {
 
 bool ChangesSignature(const Graph& graph, const Record& record) {
   const auto part = [](const NodeData* node) {
-    const bool is_end =
+    const bool is_signature =
         node != nullptr && node->alive && (node->op == "_Arg" || node->op == "_Retval");
     const auto number = [&](std::string_view name) {
-      const AttrValue* value = is_end ? node->attrs.Find(name) : nullptr;
+      const AttrValue* value = is_signature ? node->attrs.Find(name) : nullptr;
       return value != nullptr ? value->number() : -1;
     };
-    return std::tuple(is_end ? node->op : Symbol(), number("T"), number("index"));
+    return std::tuple(is_signature ? node->op : Symbol(), number("T"), number("index"));
   };
   return graph.is_function() && part(record.before) != part(&graph[record.id]);
 }

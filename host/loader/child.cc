@@ -64,7 +64,7 @@ absl::Status Collect(pid_t child, int pipe, const ChildLimits& limits, std::stri
     watched = elapsed;
     if (HeldBytes(child) - held_before > limits.memory_bytes) {
       return Error("took more than its memory cap of ",
-                   SpellBytes(static_cast<double>(limits.memory_bytes)));
+                   FormatBytes(static_cast<double>(limits.memory_bytes)));
     }
   }
 }

@@ -19,11 +19,12 @@ bool IsPass(grapnel_session* s) {
 
 double Of(grapnel_session* s, grapnel_node handle, grapnel_work* work) {
   const NodeRef node = s->ReadNode(handle);
-  if (work == nullptr || work->size < sizeof(grapnel_work)) s->Fail("gave no place for a cost");
   if (!IsPass(s) || !node->alive) return 0;
   const NodeCost cost = Simulator(s->analysis).CostOf(s->analysis.ShapesOf(*node.graph), node.id);
-  *work = {work->size,      cost.flags,         ToC(cost.family),   cost.operations,
-           cost.bytes_read, cost.bytes_written, cost.scratch_bytes, cost.iterations};
+  const grapnel_work whole = {sizeof(whole),      cost.flags,      ToC(cost.family),
+                              cost.operations,    cost.bytes_read, cost.bytes_written,
+                              cost.scratch_bytes, cost.iterations};
+  if (!WriteSized(whole, work)) s->Fail("gave no place for a cost");
   return cost.seconds;
 }
 

@@ -20,8 +20,9 @@ AttrPtr ReadAttr(grapnel_session* s, const grapnel_attr* raw) {
   return value != nullptr ? value->shared_from_this() : nullptr;
 }
 
-NodeSpec ReadSpec(grapnel_session* s, const Graph& graph, const grapnel_node_spec* raw) {
-  if (raw == nullptr || raw->size < sizeof(grapnel_node_spec)) {
+NodeSpec ReadSpec(grapnel_session* s, const Graph& graph, const grapnel_node_spec* given) {
+  const auto raw = ReadSized(given);
+  if (!raw) {
     s->Fail("described a node wrongly");
     return {};
   }

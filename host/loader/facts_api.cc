@@ -16,9 +16,10 @@ const grapnel_facts* Of(grapnel_session* s, grapnel_output handle) {
   return s->analysis.facts().unknown();
 }
 
-const grapnel_facts* Intern(grapnel_session* s, const grapnel_facts* raw) {
+const grapnel_facts* Intern(grapnel_session* s, const grapnel_facts* given) {
+  const auto raw = ReadSized(given, {.rank = -1, .value_count = -1, .length = GRAPNEL_DIM_UNKNOWN});
   FactsPool& pool = s->analysis.facts();
-  if (raw == nullptr || raw->size < sizeof(grapnel_facts)) {
+  if (!raw) {
     s->Fail("described facts wrongly");
     return pool.unknown();
   }

@@ -7,6 +7,8 @@ namespace grapnel::host {
 namespace {
 
 enum Field : uint32_t { kFailure = 1, kEdits = 2, kCounter = 3, kRemark = 4, kWarning = 5 };
+// Of a remark.
+enum RemarkField : uint32_t { kFunction = 1, kNode = 2, kText = 3 };
 
 }  // namespace
 
@@ -17,15 +19,15 @@ WireWriter CallAndEncode(Analysis& analysis, PassCall& call) {
   if (changed.ok() && *changed) out.Message(kEdits, EncodeEdits(analysis.model()));
   for (const auto& [name, count] : call.notes.counters) {
     WireWriter entry;
-    entry.Bytes(1, name);
-    entry.Varint(2, count);
+    entry.Bytes(kMapKey, name);
+    entry.Varint(kMapValue, count);
     out.Message(kCounter, entry);
   }
   for (const Remark& remark : call.notes.remarks) {
     WireWriter entry;
-    entry.Bytes(1, remark.function);
-    entry.Bytes(2, remark.node);
-    entry.Bytes(3, remark.text);
+    entry.Bytes(kFunction, remark.function);
+    entry.Bytes(kNode, remark.node);
+    entry.Bytes(kText, remark.text);
     out.Message(kRemark, entry);
   }
   for (const std::string& warning : call.notes.warnings) out.Bytes(kWarning, warning);
@@ -49,8 +51,8 @@ absl::StatusOr<bool> TakeResult(std::string received, Model& model, PassNotes& n
     const auto text = [&](uint32_t field) { return std::string(FieldOf(in.bytes(), field)); };
     if (in.IsBytes(kFailure)) changed = Error(in.bytes());
     if (in.IsBytes(kCounter))
-      notes.counters[text(1)] = static_cast<int64_t>(VarintOf(in.bytes(), 2));
-    if (in.IsBytes(kRemark)) notes.remarks.push_back({text(1), text(2), text(3)});
+      notes.counters[text(kMapKey)] = static_cast<int64_t>(VarintOf(in.bytes(), kMapValue));
+    if (in.IsBytes(kRemark)) notes.remarks.push_back({text(kFunction), text(kNode), text(kText)});
     if (in.IsBytes(kWarning)) notes.warnings.emplace_back(in.bytes());
     if (!in.IsBytes(kEdits)) continue;
     model.Hold(message);

@@ -7,6 +7,7 @@
 #include "host/analysis/analysis.h"
 #include "host/graph/editor.h"
 #include "host/loader/pass_call.h"
+#include "host/values/sized.h"
 
 namespace grapnel::host {
 

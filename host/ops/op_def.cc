@@ -1,17 +1,19 @@
 #include "host/ops/op_def.h"
 
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
 
 ArgSignature DecodeArg(std::string_view proto) {
-  return {.name = std::string(FieldOf(proto, 1)),
-          .type = static_cast<DType>(VarintOf(proto, 3)),
-          .type_attr = Symbol(FieldOf(proto, 4)),
-          .type_list_attr = Symbol(FieldOf(proto, 6)),
-          .count_attr = Symbol(FieldOf(proto, 5)),
-          .is_ref = VarintOf(proto, 16) != 0};
+  return {
+      .name = std::string(FieldOf(proto, tensorflow::OpDef::ArgDef::kNameFieldNumber)),
+      .type = static_cast<DType>(VarintOf(proto, tensorflow::OpDef::ArgDef::kTypeFieldNumber)),
+      .type_attr = Symbol(FieldOf(proto, tensorflow::OpDef::ArgDef::kTypeAttrFieldNumber)),
+      .type_list_attr = Symbol(FieldOf(proto, tensorflow::OpDef::ArgDef::kTypeListAttrFieldNumber)),
+      .count_attr = Symbol(FieldOf(proto, tensorflow::OpDef::ArgDef::kNumberAttrFieldNumber)),
+      .is_ref = VarintOf(proto, tensorflow::OpDef::ArgDef::kIsRefFieldNumber) != 0};
 }
 
 }  // namespace
@@ -20,16 +22,21 @@ std::optional<OpSignature> DecodeOpDef(std::string_view proto) {
   OpSignature op;
   WireReader in(proto);
   while (in.Next()) {
-    if (in.IsBytes(1)) op.name = Symbol(in.bytes());
-    if (in.IsBytes(2)) op.inputs.push_back(DecodeArg(in.bytes()));
-    if (in.IsBytes(3)) op.outputs.push_back(DecodeArg(in.bytes()));
-    if (in.IsVarint(17)) op.is_stateful = in.varint() != 0;
-    if (in.IsVarint(18)) op.is_commutative = in.varint() != 0;
-    if (!in.IsBytes(4)) continue;
+    if (in.IsBytes(tensorflow::OpDef::kNameFieldNumber)) op.name = Symbol(in.bytes());
+    if (in.IsBytes(tensorflow::OpDef::kInputArgFieldNumber))
+      op.inputs.push_back(DecodeArg(in.bytes()));
+    if (in.IsBytes(tensorflow::OpDef::kOutputArgFieldNumber))
+      op.outputs.push_back(DecodeArg(in.bytes()));
+    if (in.IsVarint(tensorflow::OpDef::kIsStatefulFieldNumber)) op.is_stateful = in.varint() != 0;
+    if (in.IsVarint(tensorflow::OpDef::kIsCommutativeFieldNumber))
+      op.is_commutative = in.varint() != 0;
+    if (!in.IsBytes(tensorflow::OpDef::kAttrFieldNumber)) continue;
     AttrSignature& attr = op.attrs.emplace_back();
-    attr.name = Symbol(FieldOf(in.bytes(), 1));
-    if (!attr.SetType(FieldOf(in.bytes(), 2))) return std::nullopt;
-    const auto fallback = std::make_shared<const std::string>(FieldOf(in.bytes(), 3));
+    attr.name = Symbol(FieldOf(in.bytes(), tensorflow::OpDef::AttrDef::kNameFieldNumber));
+    if (!attr.SetType(FieldOf(in.bytes(), tensorflow::OpDef::AttrDef::kTypeFieldNumber)))
+      return std::nullopt;
+    const auto fallback = std::make_shared<const std::string>(
+        FieldOf(in.bytes(), tensorflow::OpDef::AttrDef::kDefaultValueFieldNumber));
     if (!fallback->empty()) attr.default_value = AttrValue::Decode(*fallback, fallback);
   }
   if (!in.ok()) return std::nullopt;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {

@@ -74,7 +74,7 @@ Json StepsToJson(std::span<const StepRecord> records) {
   return steps;
 }
 
-std::string SpellRemark(const Remark& remark) {
+std::string FormatRemark(const Remark& remark) {
   if (remark.node.empty()) return remark.text;
   return Concat(remark.node, remark.function.empty() ? "" : " in " + remark.function, ": ",
                 remark.text);

@@ -31,7 +31,7 @@ std::map<std::string, int64_t> CountOps(const Model& model);
 Json StepsToJson(std::span<const StepRecord> records);
 
 // "node: text", and in which function.
-std::string SpellRemark(const Remark& remark);
+std::string FormatRemark(const Remark& remark);
 
 }  // namespace grapnel::host
 

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "absl/strings/ascii.h"
+#include "host/values/sized.h"
 
 namespace grapnel::host {
 namespace {
-
-// Every field of ABI 1.0 is required. A field that a later version adds must be read only if the
-// struct's size reaches it.
-template <typename Descriptor>
-bool IsWhole(const Descriptor* descriptor) {
-  return descriptor != nullptr && descriptor->size >= sizeof(Descriptor);
-}
 
 template <typename Item>
 std::span<Item> ListOf(Item* items, size_t count) {
@@ -29,8 +24,9 @@ absl::Status CheckName(std::string_view name) {
   return Error("the name ", Quoted(name), " must be made of letters, digits and _.-");
 }
 
-absl::StatusOr<Option> ReadOption(const grapnel_option* raw) {
-  if (!IsWhole(raw) || raw->type < GRAPNEL_OPTION_BOOL || raw->type > GRAPNEL_OPTION_STRING) {
+absl::StatusOr<Option> ReadOption(const grapnel_option* descriptor) {
+  const auto raw = ReadSized(descriptor, {.minimum = -HUGE_VAL, .maximum = HUGE_VAL});
+  if (!raw || raw->type < GRAPNEL_OPTION_BOOL || raw->type > GRAPNEL_OPTION_STRING) {
     return Error("an option's descriptor is malformed");
   }
   const grapnel_option_value& given = raw->default_value;
@@ -43,8 +39,9 @@ absl::StatusOr<Option> ReadOption(const grapnel_option* raw) {
   return option;
 }
 
-absl::StatusOr<Pass> ReadPass(const grapnel_pass* raw) {
-  if (!IsWhole(raw) || raw->run == nullptr ||
+absl::StatusOr<Pass> ReadPass(const grapnel_pass* descriptor) {
+  const auto raw = ReadSized(descriptor);
+  if (!raw || raw->run == nullptr ||
       (raw->scope != GRAPNEL_SCOPE_GRAPH && raw->scope != GRAPNEL_SCOPE_MODEL)) {
     return Error("a pass's descriptor is malformed");
   }
@@ -64,8 +61,9 @@ absl::StatusOr<Pass> ReadPass(const grapnel_pass* raw) {
   return pass;
 }
 
-absl::StatusOr<Handler> ReadHandler(const grapnel_handler* raw) {
-  if (!IsWhole(raw) || raw->run == nullptr || raw->kind < GRAPNEL_SHAPE_FUNCTION ||
+absl::StatusOr<Handler> ReadHandler(const grapnel_handler* descriptor) {
+  const auto raw = ReadSized(descriptor);
+  if (!raw || raw->run == nullptr || raw->kind < GRAPNEL_SHAPE_FUNCTION ||
       raw->kind > GRAPNEL_COST_HANDLER) {
     return Error("a handler's descriptor is malformed");
   }
@@ -93,14 +91,14 @@ std::string_view HandlerKindName(int32_t kind) {
 
 std::string AbiName(uint32_t abi) { return Concat(abi >> 16, ".", abi & 0xFFFF); }
 
-absl::Status Registry::Add(std::string file, bool is_bundled, const grapnel_plugin* descriptor) {
-  if (descriptor == nullptr) return Error("grapnel_plugin_entry returned no descriptor");
+absl::Status Registry::Add(std::string file, bool is_bundled, const grapnel_plugin* entry) {
+  const auto descriptor = ReadSized(entry);
+  if (!descriptor) return Error("grapnel_plugin_entry returned no descriptor");
   const uint32_t abi = descriptor->abi_needed;
   if (abi > GRAPNEL_ABI_CURRENT || abi < GRAPNEL_ABI(1, 0)) {
     return Error("it needs plugin ABI ", AbiName(abi), ", and this grapnel has ",
                  AbiName(GRAPNEL_ABI_CURRENT));
   }
-  if (!IsWhole(descriptor)) return Error("its descriptor is malformed");
   Plugin plugin = {std::move(file), is_bundled, Text(descriptor->name), Text(descriptor->version),
                    abi};
 

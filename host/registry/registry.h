@@ -62,7 +62,7 @@ class Registry {
  public:
   // Checks a plugin's descriptors and takes all of them or none. The error is kAlreadyExists for a
   // name that another file has taken.
-  absl::Status Add(std::string file, bool is_bundled, const grapnel_plugin* descriptor);
+  absl::Status Add(std::string file, bool is_bundled, const grapnel_plugin* entry);
 
   const std::deque<Plugin>& plugins() const { return plugins_; }
   // By name.

@@ -6,17 +6,25 @@
 
 #include "host/values/tensor_proto.h"
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
 
-constexpr uint32_t kListField = 1;
-constexpr uint32_t kFunctionField = 10;
-constexpr uint32_t kListedFunctionField = 9;
+constexpr uint32_t kListField = tensorflow::AttrValue::kListFieldNumber;
+constexpr uint32_t kListedFunctionField = tensorflow::AttrValue::ListValue::kFuncFieldNumber;
 constexpr int kMaxFunctionNesting = 32;
 
 // By kind. AttrValue and its ListValue number their fields alike, functions aside.
-constexpr uint32_t kFields[] = {0, 3, 5, 6, 4, 2, kFunctionField, 7, 8};
+constexpr uint32_t kFields[] = {0,
+                                tensorflow::AttrValue::kIFieldNumber,
+                                tensorflow::AttrValue::kBFieldNumber,
+                                tensorflow::AttrValue::kTypeFieldNumber,
+                                tensorflow::AttrValue::kFFieldNumber,
+                                tensorflow::AttrValue::kSFieldNumber,
+                                tensorflow::AttrValue::kFuncFieldNumber,
+                                tensorflow::AttrValue::kShapeFieldNumber,
+                                tensorflow::AttrValue::kTensorFieldNumber};
 
 uint32_t FieldOfKind(int32_t kind, bool in_list) {
   return in_list && kind == GRAPNEL_ATTR_FUNCTION ? kListedFunctionField : kFields[kind];
@@ -44,7 +52,8 @@ void EncodeItem(int32_t kind, const void* items, size_t index, WireWriter& out) 
   } else if (kind == GRAPNEL_ATTR_STRING) {
     out.Raw(FromC(static_cast<const grapnel_string*>(items)[index]));
   } else if (kind == GRAPNEL_ATTR_FUNCTION) {
-    out.Bytes(1, FromC(static_cast<const grapnel_string*>(items)[index]));
+    out.Bytes(tensorflow::NameAttrList::kNameFieldNumber,
+              FromC(static_cast<const grapnel_string*>(items)[index]));
   } else if (kind == GRAPNEL_ATTR_SHAPE) {
     out = EncodeShape(static_cast<const grapnel_shape*>(items)[index]);
   } else {
@@ -142,15 +151,15 @@ bool AttrValue::DecodeFields(std::string_view proto, bool in_list, int depth) {
 }
 
 bool AttrValue::DecodeFunction(std::string_view proto, int depth) {
-  const std::string_view name = FieldOf(proto, 1);
+  const std::string_view name = FieldOf(proto, tensorflow::NameAttrList::kNameFieldNumber);
   lists_->strings.push_back(ToC(name));
   if (!name.empty()) lists_->callees.emplace_back(name);
   WireReader in(proto);
   while (in.Next()) {
-    if (!in.IsBytes(2)) continue;
+    if (!in.IsBytes(tensorflow::NameAttrList::kAttrFieldNumber)) continue;
     AttrValue nested;
     if (depth == kMaxFunctionNesting ||
-        !nested.DecodeFields(FieldOf(in.bytes(), 2), false, depth + 1)) {
+        !nested.DecodeFields(FieldOf(in.bytes(), kMapValue), false, depth + 1)) {
       return false;
     }
     std::ranges::copy(nested.callees(), std::back_inserter(lists_->callees));
@@ -233,8 +242,8 @@ std::span<const Symbol> AttrValue::callees() const {
 void AttrValue::WriteEntry(uint32_t field, std::string_view name, WireWriter& out) const {
   const auto open = [&](size_t size) {
     out.Header(field, WireWriter::FieldSize(name.size()) + WireWriter::FieldSize(size));
-    out.Bytes(1, name);
-    out.Header(2, size);
+    out.Bytes(kMapKey, name);
+    out.Header(kMapValue, size);
   };
   if (tensor_ && proto_.empty()) {
     const WireWriter tensor = EncodeTensor(*tensor_);

@@ -51,7 +51,7 @@ void WithScalarType(DType dtype, Use use) {
 }
 
 template <typename T>
-using Spelt = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+using Printed = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
 
 template <typename T>
 std::optional<T> ParseNumber(std::string_view word) {
@@ -62,7 +62,7 @@ std::optional<T> ParseNumber(std::string_view word) {
 }
 
 template <typename T>
-std::string SpellNumber(T value) {
+std::string FormatNumber(T value) {
   char buffer[32];
   std::string text(buffer, std::to_chars(buffer, std::end(buffer), value).ptr);
   if (std::is_floating_point_v<T> && text.find_first_of(".en") == std::string::npos) text += ".0";
@@ -146,25 +146,25 @@ class ItemParser {
 };
 
 // A string value may be any bytes, and a listing must stay text.
-std::string SpellString(std::string_view bytes) {
+std::string FormatString(std::string_view bytes) {
   return Concat("\"", absl::CEscape(ToAbsl(bytes)), "\"");
 }
 
-std::string SpellElement(const Tensor& tensor, int64_t index) {
+std::string FormatElement(const Tensor& tensor, int64_t index) {
   std::string_view bytes = tensor.element(index);
-  if (tensor.dtype == GRAPNEL_DT_STRING) return SpellString(bytes);
+  if (tensor.dtype == GRAPNEL_DT_STRING) return FormatString(bytes);
   if (tensor.dtype == GRAPNEL_DT_BOOL) return bytes[0] != 0 ? "true" : "false";
   std::string text;
   WithScalarType(tensor.dtype, [&]<typename T>(T value) {
     for (; !bytes.empty(); bytes.remove_prefix(sizeof(T))) {
       std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
-      text += Concat(text.empty() ? "" : ", ", SpellNumber(static_cast<Spelt<T>>(value)));
+      text += Concat(text.empty() ? "" : ", ", FormatNumber(static_cast<Printed<T>>(value)));
     }
   });
   return text;
 }
 
-std::string SpellTensor(const Tensor& tensor) {
+std::string FormatTensor(const Tensor& tensor) {
   constexpr int64_t kMostShown = 64;
   constexpr int64_t kShownOfLong = 4;
   // Trailing repeats are dropped, so that equal tensors are spelt alike however they are held.
@@ -172,9 +172,9 @@ std::string SpellTensor(const Tensor& tensor) {
   while (count > 1 && tensor.element(count - 2) == tensor.element(count - 1)) --count;
   if (tensor.elements <= 8) count = tensor.elements;
   std::string text = Concat(DTypeName(tensor.dtype),
-                            SpellShape({tensor.dims, static_cast<int32_t>(tensor.rank)}), "[");
+                            FormatShape({tensor.dims, static_cast<int32_t>(tensor.rank)}), "[");
   for (int64_t i = 0; i < (count > kMostShown ? kShownOfLong : count); ++i) {
-    text += Concat(i == 0 ? "" : ", ", SpellElement(tensor, i));
+    text += Concat(i == 0 ? "" : ", ", FormatElement(tensor, i));
   }
   if (count <= kMostShown) return text + "]";
   uint64_t hash = 0;
@@ -186,24 +186,24 @@ std::string SpellTensor(const Tensor& tensor) {
   return Concat(text, ", ...", absl::Hex(hash, absl::kZeroPad16), "]");
 }
 
-std::string SpellItem(const AttrValue& value, size_t index) {
+std::string FormatItem(const AttrValue& value, size_t index) {
   switch (value.kind) {
     case GRAPNEL_ATTR_INT:
-      return SpellNumber(value.Items<int64_t>(value.kind)[index]);
+      return FormatNumber(value.Items<int64_t>(value.kind)[index]);
     case GRAPNEL_ATTR_BOOL:
       return value.Items<int64_t>(value.kind)[index] != 0 ? "true" : "false";
     case GRAPNEL_ATTR_TYPE:
       return DTypeName(static_cast<DType>(value.Items<int64_t>(value.kind)[index]));
     case GRAPNEL_ATTR_FLOAT:
-      return SpellNumber(static_cast<float>(value.Items<double>(value.kind)[index]));
+      return FormatNumber(static_cast<float>(value.Items<double>(value.kind)[index]));
     case GRAPNEL_ATTR_STRING:
-      return SpellString(FromC(value.Items<grapnel_string>(value.kind)[index]));
+      return FormatString(FromC(value.Items<grapnel_string>(value.kind)[index]));
     case GRAPNEL_ATTR_FUNCTION:
-      return "@" + SpellName(FromC(value.Items<grapnel_string>(value.kind)[index]));
+      return "@" + FormatName(FromC(value.Items<grapnel_string>(value.kind)[index]));
     case GRAPNEL_ATTR_SHAPE:
-      return SpellShape(value.Items<grapnel_shape>(value.kind)[index]);
+      return FormatShape(value.Items<grapnel_shape>(value.kind)[index]);
     default:
-      return SpellTensor(
+      return FormatTensor(
           *static_cast<const Tensor*>(value.Items<const grapnel_tensor*>(value.kind)[index]));
   }
 }
@@ -218,7 +218,7 @@ TensorPtr ParseElements(Scanner& in, DType dtype, std::span<const int64_t> dims)
     std::string_view word = in.Word();
     if (dtype == GRAPNEL_DT_BOOL) word = word == "true" ? "1" : word == "false" ? "0" : word;
     WithScalarType(dtype, [&]<typename T>(T value) {
-      const auto number = ParseNumber<Spelt<T>>(word);
+      const auto number = ParseNumber<Printed<T>>(word);
       if (!number || (dtype == GRAPNEL_DT_BOOL && *number > 1)) {
         return in.Fail(Concat(Quoted(word), " is no ", DTypeName(dtype)));
       }
@@ -243,7 +243,7 @@ AttrPtr ParseLiteral(Scanner& in, bool as_float) {
   return in.ok() ? items.Finish(is_list) : nullptr;
 }
 
-std::string SpellShape(grapnel_shape shape) {
+std::string FormatShape(grapnel_shape shape) {
   if (shape.rank < 0) return "<*>";
   std::string text = "<";
   for (int32_t axis = 0; axis < shape.rank; ++axis) {
@@ -252,12 +252,12 @@ std::string SpellShape(grapnel_shape shape) {
   return text + ">";
 }
 
-std::string SpellLiteral(const AttrValue& value) {
+std::string FormatLiteral(const AttrValue& value) {
   if (value.kind == GRAPNEL_ATTR_OTHER && (!value.is_list || value.encoded.size > 2)) {
     return Concat("...", absl::Hex(XXH3_64bits(value.encoded.data, value.encoded.size)));
   }
   std::string text;
-  for (size_t i = 0; i < value.count; ++i) text += Concat(i == 0 ? "" : ", ", SpellItem(value, i));
+  for (size_t i = 0; i < value.count; ++i) text += Concat(i == 0 ? "" : ", ", FormatItem(value, i));
   return value.is_list ? Concat("[", text, "]") : text;
 }
 

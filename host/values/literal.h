@@ -13,8 +13,8 @@ AttrPtr ParseLiteral(Scanner& in, bool as_float = false);
 TensorPtr ParseElements(Scanner& in, DType dtype, std::span<const int64_t> dims);
 
 // A long tensor is cut short, and ends in a hash of its elements.
-std::string SpellLiteral(const AttrValue& value);
-std::string SpellShape(grapnel_shape shape);
+std::string FormatLiteral(const AttrValue& value);
+std::string FormatShape(grapnel_shape shape);
 
 }  // namespace grapnel::host
 

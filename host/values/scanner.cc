@@ -68,7 +68,7 @@ void Scanner::Fail(std::string_view why) {
   at_ = text_.size();
 }
 
-std::string SpellName(std::string_view name) {
+std::string FormatName(std::string_view name) {
   const bool plain = std::ranges::all_of(name, [](char letter) { return InWord(letter, true); });
   return plain && !name.empty() ? std::string(name) : Quoted(name);
 }

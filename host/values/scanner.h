@@ -45,7 +45,7 @@ class Scanner {
 };
 
 // As Scanner::Name reads it.
-std::string SpellName(std::string_view name);
+std::string FormatName(std::string_view name);
 
 }  // namespace grapnel::host
 

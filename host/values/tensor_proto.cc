@@ -1,12 +1,10 @@
 #include "host/values/tensor_proto.h"
 
 #include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
-
-enum ShapeField { kDim = 2, kUnknownRank = 3, kDimSize = 1 };
-enum TensorField { kDType = 1, kShape = 2, kContent = 4, kStrings = 8 };
 
 // The repeated field that holds the elements of a type one by one.
 struct TypedList {
@@ -17,26 +15,26 @@ struct TypedList {
 TypedList TypedListOf(DType dtype) {
   switch (dtype) {
     case GRAPNEL_DT_FLOAT:
-      return {5, false};
+      return {tensorflow::TensorProto::kFloatValFieldNumber, false};
     case GRAPNEL_DT_DOUBLE:
-      return {6, false};
+      return {tensorflow::TensorProto::kDoubleValFieldNumber, false};
     case GRAPNEL_DT_COMPLEX64:
-      return {9, false};
+      return {tensorflow::TensorProto::kScomplexValFieldNumber, false};
     case GRAPNEL_DT_INT64:
-      return {10, true};
+      return {tensorflow::TensorProto::kInt64ValFieldNumber, true};
     case GRAPNEL_DT_BOOL:
-      return {11, true};
+      return {tensorflow::TensorProto::kBoolValFieldNumber, true};
     case GRAPNEL_DT_COMPLEX128:
-      return {12, false};
+      return {tensorflow::TensorProto::kDcomplexValFieldNumber, false};
     case GRAPNEL_DT_HALF:
     case GRAPNEL_DT_BFLOAT16:
-      return {13, true};
+      return {tensorflow::TensorProto::kHalfValFieldNumber, true};
     case GRAPNEL_DT_UINT32:
-      return {16, true};
+      return {tensorflow::TensorProto::kUint32ValFieldNumber, true};
     case GRAPNEL_DT_UINT64:
-      return {17, true};
+      return {tensorflow::TensorProto::kUint64ValFieldNumber, true};
     default:
-      return {7, true};
+      return {tensorflow::TensorProto::kIntValFieldNumber, true};
   }
 }
 
@@ -79,20 +77,24 @@ TensorPtr DecodeStringContent(std::string_view content, const Dims& dims, int64_
 PartialShape DecodeShape(std::string_view proto) {
   Dims dims;
   for (WireReader in(proto); in.Next();) {
-    if (in.IsVarint(kUnknownRank) && in.varint() != 0) return std::nullopt;
-    if (!in.IsBytes(kDim)) continue;
-    dims.push_back(std::max<int64_t>(-1, static_cast<int64_t>(VarintOf(in.bytes(), kDimSize))));
+    if (in.IsVarint(tensorflow::TensorShapeProto::kUnknownRankFieldNumber) && in.varint() != 0)
+      return std::nullopt;
+    if (!in.IsBytes(tensorflow::TensorShapeProto::kDimFieldNumber)) continue;
+    dims.push_back(std::max<int64_t>(
+        -1, static_cast<int64_t>(
+                VarintOf(in.bytes(), tensorflow::TensorShapeProto::Dim::kSizeFieldNumber))));
   }
   return dims;
 }
 
 WireWriter EncodeShape(grapnel_shape shape) {
   WireWriter out;
-  if (shape.rank < 0) out.Varint(kUnknownRank, 1);
+  if (shape.rank < 0) out.Varint(tensorflow::TensorShapeProto::kUnknownRankFieldNumber, 1);
   for (int32_t axis = 0; axis < shape.rank; ++axis) {
     WireWriter dim;
-    if (shape.dims[axis] != 0) dim.Varint(kDimSize, shape.dims[axis]);
-    out.Message(kDim, dim);
+    if (shape.dims[axis] != 0)
+      dim.Varint(tensorflow::TensorShapeProto::Dim::kSizeFieldNumber, shape.dims[axis]);
+    out.Message(tensorflow::TensorShapeProto::kDimFieldNumber, dim);
   }
   return out;
 }
@@ -104,10 +106,13 @@ TensorPtr DecodeTensor(std::string_view proto, const std::shared_ptr<const void>
   std::vector<std::string> strings;
   WireReader in(proto);
   while (in.Next()) {
-    if (in.IsVarint(kDType)) dtype = static_cast<DType>(in.varint());
-    if (in.IsBytes(kShape)) dims = DecodeShape(in.bytes());
-    if (in.IsBytes(kContent)) content = in.bytes();
-    if (in.IsBytes(kStrings)) strings.emplace_back(in.bytes());
+    if (in.IsVarint(tensorflow::TensorProto::kDtypeFieldNumber))
+      dtype = static_cast<DType>(in.varint());
+    if (in.IsBytes(tensorflow::TensorProto::kTensorShapeFieldNumber))
+      dims = DecodeShape(in.bytes());
+    if (in.IsBytes(tensorflow::TensorProto::kTensorContentFieldNumber)) content = in.bytes();
+    if (in.IsBytes(tensorflow::TensorProto::kStringValFieldNumber))
+      strings.emplace_back(in.bytes());
   }
   const std::optional<int64_t> elements = dims ? ElementCount(*dims) : std::nullopt;
   if (!in.ok() || !elements || dtype >= GRAPNEL_DT_REF) return nullptr;
@@ -126,16 +131,18 @@ TensorPtr DecodeTensor(std::string_view proto, const std::shared_ptr<const void>
 
 WireWriter EncodeTensor(const Tensor& tensor) {
   // Some readers of graphs do not know that a last value repeats, so short tensors are spelt out.
-  constexpr int64_t kMostSpeltOut = 64;
+  constexpr int64_t kMostExpanded = 64;
   WireWriter out;
-  out.Varint(kDType, tensor.dtype);
-  out.Message(kShape, EncodeShape({tensor.dims, static_cast<int32_t>(tensor.rank)}));
-  const int64_t count = tensor.elements <= kMostSpeltOut ? tensor.elements : tensor.stored;
+  out.Varint(tensorflow::TensorProto::kDtypeFieldNumber, tensor.dtype);
+  out.Message(tensorflow::TensorProto::kTensorShapeFieldNumber,
+              EncodeShape({tensor.dims, static_cast<int32_t>(tensor.rank)}));
+  const int64_t count = tensor.elements <= kMostExpanded ? tensor.elements : tensor.stored;
   const TypedList list = TypedListOf(tensor.dtype);
   if (tensor.dtype == GRAPNEL_DT_STRING) {
-    for (int64_t i = 0; i < count; ++i) out.Bytes(kStrings, tensor.element(i));
+    for (int64_t i = 0; i < count; ++i)
+      out.Bytes(tensorflow::TensorProto::kStringValFieldNumber, tensor.element(i));
   } else if (count > 1 && count == tensor.elements) {
-    out.Header(kContent, count * tensor.element_size());
+    out.Header(tensorflow::TensorProto::kTensorContentFieldNumber, count * tensor.element_size());
     out.Borrow(tensor.stored_bytes());
     for (int64_t i = tensor.stored; i < count; ++i) out.Raw(tensor.element(i));
   } else if (count > 0 && list.is_varint) {

@@ -15,13 +15,13 @@ std::string Scaled(double value, double step, std::initializer_list<const char*>
 
 }  // namespace
 
-std::string SpellBytes(double bytes) {
+std::string FormatBytes(double bytes) {
   return Scaled(bytes, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB"});
 }
-std::string SpellSeconds(double seconds) {
+std::string FormatSeconds(double seconds) {
   return Scaled(seconds * 1e9, 1000, {" ns", " us", " ms", " s"});
 }
-std::string SpellCount(double count) {
+std::string FormatCount(double count) {
   return Scaled(count, 1000, {"", " k", " M", " G", " T", " P"});
 }
 

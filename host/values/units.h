@@ -7,9 +7,9 @@
 namespace grapnel::host {
 
 // "1.50 MiB", "12.3 ms" and "4.10 G".
-std::string SpellBytes(double bytes);
-std::string SpellSeconds(double seconds);
-std::string SpellCount(double count);
+std::string FormatBytes(double bytes);
+std::string FormatSeconds(double seconds);
+std::string FormatCount(double count);
 
 }  // namespace grapnel::host
 

@@ -11,6 +11,10 @@ namespace grapnel::host {
 
 enum class WireType { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
+// The fields of a map's entry.
+inline constexpr uint32_t kMapKey = 1;
+inline constexpr uint32_t kMapValue = 2;
+
 // Walks the fields of a message of under 2 GiB:  for (WireReader in(bytes); in.Next();) ...
 class WireReader {
  public:
@@ -84,6 +88,15 @@ inline std::string_view FieldOf(std::string_view message, uint32_t field) {
     if (in.IsBytes(field)) found = in.bytes();
   }
   return found;
+}
+
+// Whether `message` is whole fields, all with numbers above `last_excluded`.
+inline bool HasWholeFields(std::string_view message, uint32_t last_excluded = 0) {
+  WireReader in(message);
+  while (in.Next()) {
+    if (in.number() <= last_excluded) return false;
+  }
+  return in.ok();
 }
 
 // The last varint field of that number, or 0.

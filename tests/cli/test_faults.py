@@ -24,6 +24,8 @@ FAULTS = {
     "wrong_type": "gives int32",
     "wrong_arity": "has 2 inputs, but takes 1",
     "unknown_op": 'no op "NoSuchOp"',
+    "endless_rule": 'the rule "sigmoids renewed" still applies',
+    "wrong_elements": "as another type",
     "model_edit": "only a model pass may",
 }
 

@@ -60,7 +60,7 @@ def test_the_tutorial_does_what_it_shows(prefix, tmp_path):
 def test_the_install_leads_nowhere_else(prefix, tmp_path):
     files = re.findall(r"^(/\S+\.so) ", shell("grapnel plugins", tmp_path, prefix), re.MULTILINE)
     assert {Path(file).parent for file in files} == {prefix / "lib/grapnel/plugins"}
-    for file in [*prefix.glob("lib/cmake/grapnel/*"), prefix / "lib/pkgconfig/grapnel.pc"]:
+    for file in [*prefix.glob("lib/cmake/grapnel/*"), *prefix.glob("lib/pkgconfig/*")]:
         for place in (ROOT, BUILD, prefix.parent):
             assert f"{place}/" not in file.read_text()
 
@@ -77,6 +77,35 @@ def test_a_project_in_c_alone_finds_the_package(prefix, write, tmp_path):
     )
     output = shell("cmake -B b && cmake --build b && grapnel plugin check b/plain.so", tmp_path, prefix)
     assert "ok    acme.prefer_less" in output
+
+
+def rebuilt_passes_its_cases(name, library, prefix, home):
+    """Runs a bundled pass's cases on a copy of the install in which `library` takes its place."""
+    copy = shutil.copytree(prefix, home / "copy")
+    shutil.copy(library, copy / f"lib/grapnel/plugins/{name}.so")
+    assert " 0 failed" in shell(f"grapnel plugin test {ROOT}/tests/passes/{name}", home, copy)
+
+
+def test_a_bundled_pass_builds_on_the_sdk_in_one_call(prefix, tmp_path):
+    shutil.copytree(ROOT / "plugins/passes/data/shuffle_and_repeat_fusion", tmp_path / "pass")
+    flags = f"$(PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs grapnel-sdk)"
+    shell(f"c++ -std=c++20 -shared -fPIC pass/*.cc {flags} -Wl,--no-undefined -o ours.so", tmp_path)
+    rebuilt_passes_its_cases("shuffle_and_repeat_fusion", tmp_path / "ours.so", prefix, tmp_path)
+
+
+def test_a_bundled_pass_builds_on_the_sdk_with_cmake(prefix, write, tmp_path):
+    shutil.copytree(ROOT / "plugins/passes/simplify/inline_functions", tmp_path / "pass")
+    write(
+        "CMakeLists.txt",
+        """cmake_minimum_required(VERSION 3.25)
+        project(ours LANGUAGES CXX)
+        find_package(grapnel REQUIRED)
+        grapnel_add_plugin(ours pass/inline_functions.cc)
+        target_link_libraries(ours PRIVATE grapnel::sdk)
+        """,
+    )
+    shell("cmake -B b && cmake --build b", tmp_path, prefix)
+    rebuilt_passes_its_cases("inline_functions", tmp_path / "b/ours.so", prefix, tmp_path)
 
 
 def test_the_deb_names_what_it_needs(packages):

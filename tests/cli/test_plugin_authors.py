@@ -120,3 +120,41 @@ def test_every_field_and_constant_is_pinned():
     constants -= {"GRAPNEL_ABI_CURRENT", "GRAPNEL_PROTECTED_ATTR"}
     assert constants == set(re.findall(r"^CONSTANT\((\w+)", pins, re.MULTILINE))
     assert '#define GRAPNEL_PROTECTED_ATTR "_grapnel_protected"' in code
+
+
+@pytest.mark.parametrize("name", ["shorter", "longer"])
+def test_structs_of_other_sizes_are_taken(name, grapnel, write, test_plugins):
+    write("in.graph", "x = Placeholder() {dtype: float, shape: <2>}\ny = Relu(x)")
+    step = {"pass": name, "options": {"n": 7}}
+    write("p.json", json.dumps({"cost_handlers": ["shorter"], "passes": [step]}))
+    flags = ["--pipeline", "p.json", "--plugins", test_plugins / "struct_sizes"]
+    grapnel("optimize", "in.graph", "-o", "out.pb", *flags)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["# flag: --passes prune", "#flags: --fetch x", "# Flags: --fetch x", "# flags --fetch x"]
+    + ["# falgs: --fetch x", "  # flags: --fetch x", "## flags : --fetch x", "# shows: shapes", "# show costs"],
+)
+def test_a_near_miss_of_a_directive_is_an_error(line, grapnel, write):
+    case = write("case.graph", f"{line}\nx = Placeholder() {{dtype: float}}")
+    assert "is no directive; did you mean" in grapnel("plugin", "test", case, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "line", ["# flags are not needed", "# slow: it has two loops", "# Shows shapes of x", "# how: by hand", "#"]
+)
+def test_other_comments_stay_comments(line, grapnel, write):
+    grapnel("plugin", "test", write("case.graph", f"{line}\nx = Placeholder() {{dtype: float}}"))
+
+
+@pytest.mark.toolchain
+def test_a_folder_of_the_host_cannot_include_one_below_it(write):
+    commands = json.loads((BINARY.parents[1] / "compile_commands.json").read_text())
+    command = next(entry["command"] for entry in commands if "host_graph.dir" in entry["command"])
+    flags = [word for word in command.split() if word.startswith("-I")]
+    for header, is_allowed in (("values/symbol.h", True), ("formats/extension.h", False)):
+        source = write("wrong.cc", f'#include "host/{header}"')
+        done = subprocess.run(["c++", "-E", *flags, source], capture_output=True, text=True)
+        assert (done.returncode == 0) == is_allowed
+    assert "only from host/formats" in done.stderr

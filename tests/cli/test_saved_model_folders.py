@@ -91,3 +91,14 @@ def test_out_may_lie_inside_the_model(grapnel, model):
     (model / "optimized").mkdir()
     grapnel("optimize", model, "-o", model / "optimized/1")
     assert files_of(model / "optimized/1") == expected
+
+
+@pytest.mark.parametrize("is_direct", [True, False])
+def test_a_link_into_out_is_refused(refused, model, write, tmp_path, is_direct):
+    write("next/saved_model.pbtxt", (model / "saved_model.pbtxt").read_text())
+    (tmp_path / "between").mkdir()
+    (tmp_path / "between/words.txt").symlink_to("../model/assets/words.txt")
+    (tmp_path / "next/assets").symlink_to("../model/assets" if is_direct else "../between")
+    assert "would delete" in refused("optimize", "next", "-o", "model")
+    assert "would delete" in refused("convert", "next", "-o", "model")
+    assert (tmp_path / "next/assets/words.txt").read_text() == "assets/words.txt"

@@ -44,7 +44,7 @@ std::string BuildIndex(std::string_view input) {
   return file.content.append(tail);
 }
 
-bool Run(std::string_view input) {
+bool RunCheckpoint(std::string_view input) {
   WriteScratch("variables.data-00000-of-00001", FieldOf(input, kShard));
   CheckpointFiles checkpoint(
       WriteScratch("variables.index", BuildIndex(input)).replace_extension());
@@ -70,7 +70,7 @@ void AddEntry(std::string_view key, const google::protobuf::Message& value, Wire
   out.Message(kEntry, entry);
 }
 
-Seeds MakeSeeds() {
+Seeds CheckpointSeeds() {
   constexpr std::string_view kData = "sixteen bytes in";
   WireWriter out;
   out.Bytes(kShard, kData);
@@ -94,6 +94,6 @@ Seeds MakeSeeds() {
 
 }  // namespace
 
-const Target kCheckpoint = {"checkpoint", Run, MakeSeeds};
+const Target kCheckpoint = {"checkpoint", RunCheckpoint, CheckpointSeeds};
 
 }  // namespace grapnel::host::fuzz

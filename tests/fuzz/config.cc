@@ -26,7 +26,7 @@ bool RunDevice(const Json& json) {
   return true;
 }
 
-bool Run(std::string_view input) {
+bool RunConfig(std::string_view input) {
   const absl::StatusOr<Json> json = ParseJson(input);
   if (!json.ok()) return false;
   PipelineReader reader(Plugins(), ConfigFolders("pipelines"));
@@ -35,7 +35,7 @@ bool Run(std::string_view input) {
   return RunDevice(*json) || status.ok();
 }
 
-Seeds MakeSeeds() {
+Seeds ConfigSeeds() {
   Seeds seeds = {std::string(kEveryKey), std::string(kFamilies)};
   for (const char* folder : {"configs/pipelines", "configs/devices"}) {
     std::ranges::move(ReadAll(folder, ".json"), std::back_inserter(seeds));
@@ -45,6 +45,6 @@ Seeds MakeSeeds() {
 
 }  // namespace
 
-const Target kConfig = {"config", Run, MakeSeeds};
+const Target kConfig = {"config", RunConfig, ConfigSeeds};
 
 }  // namespace grapnel::host::fuzz

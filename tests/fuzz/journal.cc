@@ -53,11 +53,11 @@ constexpr std::string_view kModel = R"(
 std::unique_ptr<Model> LoadModel() {
   static const Bytes kBinary = Bytes::Of(
       WriteGraphDef(*Must(LoadListing(kModel), "the model is malformed").front().model).Flatten());
-  const LoadOptions options = {.ends = {.fetches = {"out"}, .feeds = {"fed"}}};
+  const LoadOptions options = {.interface = {.fetches = {"out"}, .feeds = {"fed"}}};
   return std::move(Must(Load({.bytes = kBinary}, options), "the model").front().model);
 }
 
-bool Run(std::string_view input) {
+bool RunJournal(std::string_view input) {
   static const std::string kOriginal = WriteGraphDef(*LoadModel()).Flatten();
   const std::unique_ptr<Model> model = LoadModel();
   Structure structure(*model);
@@ -74,7 +74,7 @@ bool Run(std::string_view input) {
   return is_taken;
 }
 
-Seeds MakeSeeds() {
+Seeds JournalSeeds() {
   Seeds seeds;
   for (const auto& [name, pass] : Plugins().registry.passes()) {
     const std::unique_ptr<Model> model = LoadModel();
@@ -90,6 +90,6 @@ Seeds MakeSeeds() {
 
 }  // namespace
 
-const Target kJournal = {"journal", Run, MakeSeeds};
+const Target kJournal = {"journal", RunJournal, JournalSeeds};
 
 }  // namespace grapnel::host::fuzz

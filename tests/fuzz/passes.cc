@@ -14,7 +14,7 @@ PipelineStep EveryPipeline() {
   return reader.pipeline().root;
 }
 
-bool Run(std::string_view input) {
+bool RunPasses(std::string_view input) {
   static const PipelineStep kSteps = EveryPipeline();
   const absl::StatusOr<std::vector<LoadedModel>> models = LoadListing(input);
   if (!models.ok()) return false;
@@ -28,6 +28,6 @@ bool Run(std::string_view input) {
 
 }  // namespace
 
-const Target kPasses = {"passes", Run, CaseListings};
+const Target kPasses = {"passes", RunPasses, CaseListings};
 
 }  // namespace grapnel::host::fuzz

@@ -22,10 +22,10 @@ void RequireSame(const Tensor& a, const Tensor& b) {
   }
 }
 
-bool Run(std::string_view input) {
+bool RunTensor(std::string_view input) {
   const AttrPtr value = AttrValue::Decode(input);
   if (!value) return false;
-  SpellLiteral(*value);
+  FormatLiteral(*value);
   for (const grapnel_tensor* raw : value->Items<const grapnel_tensor*>(GRAPNEL_ATTR_TENSOR)) {
     const auto& tensor = *static_cast<const Tensor*>(raw);
     const std::string encoded = EncodeTensor(tensor).Flatten();
@@ -37,7 +37,7 @@ bool Run(std::string_view input) {
   return true;
 }
 
-Seeds MakeSeeds() {
+Seeds TensorSeeds() {
   std::set<std::string> seeds;
   for (const std::string& listing : CaseListings()) {
     const auto models = Must(LoadListing(listing), "a case is malformed");
@@ -55,6 +55,6 @@ Seeds MakeSeeds() {
 
 }  // namespace
 
-const Target kTensor = {"tensor", Run, MakeSeeds};
+const Target kTensor = {"tensor", RunTensor, TensorSeeds};
 
 }  // namespace grapnel::host::fuzz

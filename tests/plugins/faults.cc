@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <grapnel/match.hpp>
 #include <grapnel/plugin.hpp>
 #include <stdexcept>
 
@@ -31,6 +32,10 @@ void Misbehave(std::string_view how) {
   if (how == "print") std::puts("chatter");
 }
 
+constexpr match::Rule kEndless[] = {
+    {"Sigmoid", "sigmoids renewed",
+     [](Node node) -> match::Rewrite { return Builder(node).Copy(node, node.inputs()); }}};
+
 struct Fault {
   static constexpr auto kName = "fault";
   static constexpr auto kSummary = "Makes a valid edit to the example classifier, then goes wrong.";
@@ -38,7 +43,7 @@ struct Fault {
   std::string_view how = "";
   void Describe(Options& options) { options.Add("how", how, "What goes wrong."); }
 
-  void Run(Graph graph, Context /*context*/) const {
+  void Run(Graph graph, Context context) const {
     const Node gate = graph.Find("gate");
     const Node scores = graph.Find("scores");
     gate.SetDevice("/cpu:0");
@@ -52,6 +57,8 @@ struct Fault {
     if (how == "wrong_type") scores.SetInput(0, Builder(gate).Ints({1}));
     if (how == "wrong_arity") gate.SetInputs({gate.input(0), gate.input(0)});
     if (how == "unknown_op") gate.Mutate("NoSuchOp", {gate.input(0)});
+    if (how == "endless_rule") match::ApplyRules(graph, context, {kEndless});
+    if (how == "wrong_elements") Tensor::Scalar(1).values<float>();
     if (how == "model_edit") Model().AddFunction("f");
   }
 };

@@ -8,7 +8,7 @@
 #include "host/formats/json_file.h"
 #include "host/ops/op_catalog.h"
 #include "host/values/literal.h"
-#include "host/values/spelling.h"
+#include "host/values/suggestions.h"
 #include "proto/graph.pb.h"
 
 namespace grapnel::host {
@@ -19,7 +19,7 @@ std::string Decoded(const std::string& text) {
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &proto));
   const std::string bytes = proto.SerializeAsString();
   const AttrPtr value = AttrValue::Decode(bytes);
-  return value->kind == GRAPNEL_ATTR_OTHER ? "other" : SpellLiteral(*value);
+  return value->kind == GRAPNEL_ATTR_OTHER ? "other" : FormatLiteral(*value);
 }
 
 std::string DecodedTensor(std::string_view type, int64_t size, std::string_view values) {
@@ -78,7 +78,7 @@ TEST(Literal, SurvivesProtobuf) {
     tensorflow::NodeDef proto;
     ASSERT_TRUE(proto.ParseFromString(node.Flatten())) << text;
     const std::string bytes = proto.attr().at("key").SerializeAsString();
-    EXPECT_EQ(SpellLiteral(*AttrValue::Decode(bytes)), text);
+    EXPECT_EQ(FormatLiteral(*AttrValue::Decode(bytes)), text);
   }
 }
 

@@ -27,6 +27,7 @@ struct Cost {
 inline Cost CostOf(Node node) {
   grapnel_work raw = {};
   raw.size = sizeof(raw);
+  raw.iterations = -1;
   const double seconds = internal::host->cost->of(internal::session, node.raw(), &raw);
   return {{internal::FromC(raw.family), raw.operations, raw.bytes_read, raw.bytes_written,
            raw.scratch_bytes, raw.flags, raw.iterations},
@@ -44,7 +45,9 @@ struct Timeline {
 };
 
 inline Timeline Simulate(Graph graph) {
-  const grapnel_timeline& raw = *internal::host->cost->simulate(internal::session, graph.raw());
+  grapnel_timeline raw = {};
+  raw.size = sizeof(raw);
+  internal::CopySized(*internal::host->cost->simulate(internal::session, graph.raw()), raw);
   return {raw.seconds,
           raw.inaccurate != 0,
           {raw.steps, raw.steps + raw.step_count},

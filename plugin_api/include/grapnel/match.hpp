@@ -229,15 +229,34 @@ class RuleDriver {
       : graph_(graph), context_(context), tables_(tables) {}
 
   /// Producers go first, and a result is tried at once, so a chain collapses in one sweep.
-  bool Sweep() {
-    bool changed = false;
-    for (Node node : graph_.Nodes()) {
-      while ((node = Apply(node))) changed = true;
+  void Run() {
+    NodeRange nodes = graph_.Nodes();
+    // Enough to move a node across the whole graph, one step at a time.
+    const size_t limit = kSpareRounds + nodes.list().size();
+    for (size_t sweep = 1;; ++sweep, nodes = graph_.Nodes()) {
+      last_rule_ = nullptr;
+      for (Node node : nodes) {
+        for (size_t round = sweep; (node = Apply(node)); ++round) {
+          if (round > limit) return GiveUp(node, limit);
+        }
+      }
+      if (last_rule_ == nullptr) return;
     }
-    return changed;
   }
 
  private:
+  static constexpr size_t kSpareRounds = 1000;
+
+  void GiveUp(Node node, size_t limit) const {
+    context_.Fail(std::string("the rule \"")
+                      .append(last_rule_->counter)
+                      .append("\" still applies at \"")
+                      .append(node.name())
+                      .append("\" after ")
+                      .append(std::to_string(limit))
+                      .append(" rounds; no set of rules may undo its own work"));
+  }
+
   const std::vector<const match::Rule*>& RulesFor(std::string_view op) {
     const auto [entry, is_new] = rules_.try_emplace(op.data());
     if (!is_new) return entry->second;
@@ -262,6 +281,7 @@ class RuleDriver {
         return {};
       }
       context_.Count(rule->counter);
+      last_rule_ = rule;
       const auto& values = rewrite.values();
       return std::max_element(values.begin(), values.end())->node();
     }
@@ -274,6 +294,7 @@ class RuleDriver {
   /// By the address of the op's name, which is interned.
   std::unordered_map<const char*, std::vector<const match::Rule*>> rules_;
   NodeMap<bool> is_refused_;
+  const match::Rule* last_rule_ = nullptr;
 };
 
 }  // namespace grapnel::internal
@@ -281,11 +302,9 @@ class RuleDriver {
 namespace grapnel::match {
 
 /// Gives each node to its rules in order, until none applies anywhere. Each rewrite goes through
-/// `Graph::ReplaceOutputs` and is counted.
+/// `Graph::ReplaceOutputs` and is counted. Rules that never come to rest fail the pass.
 inline void ApplyRules(Graph graph, Context context, List<std::span<const Rule>> tables) {
-  internal::RuleDriver driver(graph, context, tables);
-  while (driver.Sweep()) {
-  }
+  internal::RuleDriver(graph, context, tables).Run();
 }
 
 }  // namespace grapnel::match

@@ -63,7 +63,7 @@ class Descriptors {
 
   const grapnel_plugin* Finish(const char* name, const char* version) {
     plugin_ = {sizeof(plugin_),
-               GRAPNEL_ABI(1, 0),
+               abi_needed,
                name,
                version,
                passes_.data(),
@@ -137,8 +137,9 @@ class Descriptors {
         } else if constexpr (kKind == GRAPNEL_EVALUATOR) {
           answered = function(EvalCall());
         } else if (const std::optional<Work> work = function(CostCall())) {
-          *out = {out->size,        work->flags,         ToC(work->family),   work->operations,
-                  work->bytes_read, work->bytes_written, work->scratch_bytes, work->iterations};
+          CopySized({sizeof(grapnel_work), work->flags, ToC(work->family), work->operations,
+                     work->bytes_read, work->bytes_written, work->scratch_bytes, work->iterations},
+                    *out);
           answered = true;
         }
       });

@@ -4,9 +4,13 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <initializer_list>
 #include <span>
+#include <stdexcept>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -32,6 +36,28 @@ namespace internal {
 GRAPNEL_HIDDEN inline constinit const grapnel_host* host = nullptr;
 GRAPNEL_HIDDEN inline constinit thread_local grapnel_session* session = nullptr;
 
+/// The oldest ABI that has all that this library uses.
+GRAPNEL_HIDDEN inline constinit uint32_t abi_needed = GRAPNEL_ABI(1, 0);
+
+template <uint32_t kAbi>
+GRAPNEL_HIDDEN inline const uint32_t kRaisesAbi = abi_needed =
+    abi_needed < kAbi ? kAbi : abi_needed;
+
+/// Called by whatever came after ABI 1.0. The caller is a template on `kAbi`, so only a library
+/// that uses it has the variable above, whose initializer runs as the library is loaded.
+template <uint32_t kAbi>
+void Require() {
+  static_cast<void>(&kRaisesAbi<kAbi>);
+}
+
+/// Copies the fields that both have, of a struct that opens with its size. `to` keeps its size.
+template <typename Struct>
+void CopySized(const Struct& from, Struct& to) {
+  const uint32_t size = to.size;
+  std::memcpy(&to, &from, from.size < size ? from.size : size);
+  to.size = size;
+}
+
 inline grapnel_string ToC(std::string_view text) { return {text.data(), text.size()}; }
 inline std::string_view FromC(grapnel_string text) { return {text.data, text.size}; }
 
@@ -53,6 +79,16 @@ auto RawList(std::span<const Item> items) {
   raw.reserve(items.size());
   for (const Item& item : items) raw.push_back(item.raw());
   return raw;
+}
+
+/// Ends the callback, as a failure. Without exceptions that takes the end of the process.
+[[noreturn, gnu::cold]] inline void Abandon(const char* reason) {
+#if __cpp_exceptions
+  throw std::logic_error(reason);
+#else
+  std::fprintf(stderr, "%s\n", reason);
+  std::abort();
+#endif
 }
 
 /// Runs a callback within `current`, and turns an exception into a failure.

@@ -162,8 +162,9 @@ class Facts {
   bool is_unwritten() const { return raw_->is_unwritten != 0; }
   /// These facts, for a container of `length` such elements.
   Facts Holding(Facts element, Dim length = {}, bool is_unwritten = false) const {
-    grapnel_facts copy = *raw_;
+    grapnel_facts copy = {};
     copy.size = sizeof(copy);
+    internal::CopySized(*raw_, copy);
     copy.element = element.raw_;
     copy.length = length.raw();
     copy.is_unwritten = is_unwritten;

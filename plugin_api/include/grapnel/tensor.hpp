@@ -137,9 +137,24 @@ class Tensor {
     const size_t size = type() == DType::kString ? sizeof(grapnel_string) : SizeOf(type());
     return {static_cast<const char*>(raw_->data), static_cast<size_t>(stored()) * size};
   }
-  /// The held elements, as any type of their size. After `Expanded`, those are all.
+  /// Whether `values<T>` may be asked for. A float, a double or a bool must be the tensor's own
+  /// type. Any other `T` gives the bits: it has the size of an element, or is `char`.
+  template <typename T>
+  bool holds() const {
+    if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, bool>) {
+      return type() == DTypeOf<T>();
+    } else if (type() == DType::kString) {
+      return std::is_same_v<T, grapnel_string>;
+    } else {
+      return sizeof(T) == SizeOf(type()) || std::is_same_v<T, char>;
+    }
+  }
+
+  /// The held elements. After `Expanded`, those are all. A wrong `T` fails the callback.
   template <typename T>
   Values<T> values() const {
+    if (!holds<T>())
+      internal::Abandon("read the elements of a tensor as another type than its own");
     return {raw_->data, stored_bytes().size() / sizeof(T)};
   }
   /// Any element, held or repeated.

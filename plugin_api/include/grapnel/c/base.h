@@ -1,6 +1,7 @@
 /* The words that the rest of the ABI is written in, and the rules that hold for all of it.
  *
  * - A struct that opens with `size` holds its own sizeof there and only ever grows at the end.
+ *   Each side reads and writes only what both sizes cover; an absent field is zero or unknown.
  * - Whatever the host returns is borrowed and stays valid until the callback that got it returns.
  * - Whatever a plugin passes is copied before the call returns. Descriptors are the exception:
  *   they must live as long as the library.

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(batch_time_steps batch_time_steps.cc)
-target_link_libraries(batch_time_steps PRIVATE grapnel_functions layers)

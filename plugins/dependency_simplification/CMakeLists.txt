@@ -1,1 +1,0 @@
-grapnel_add_bundled_plugin(dependency_simplification dependency_simplification.cc control_edges.cc)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(downsample_early downsample_early.cc pools.cc strides.cc)
-target_link_libraries(downsample_early PRIVATE layers)

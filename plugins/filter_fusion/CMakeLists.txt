@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(filter_fusion filter_fusion.cc)
-target_link_libraries(filter_fusion PRIVATE datasets)

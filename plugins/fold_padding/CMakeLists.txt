@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(fold_padding fold_padding.cc)
-target_link_libraries(fold_padding PRIVATE layers)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(fusible_activations fusible_activations.cc)
-target_link_libraries(fusible_activations PRIVATE layers)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(inject_prefetch inject_prefetch.cc)
-target_link_libraries(inject_prefetch PRIVATE datasets)

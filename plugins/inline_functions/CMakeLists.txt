@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(inline_functions inline_functions.cc)
-target_link_libraries(inline_functions PRIVATE grapnel_functions)

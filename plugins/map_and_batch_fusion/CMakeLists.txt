@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(map_and_batch_fusion map_and_batch_fusion.cc)
-target_link_libraries(map_and_batch_fusion PRIVATE datasets)

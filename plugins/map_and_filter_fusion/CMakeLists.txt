@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(map_and_filter_fusion map_and_filter_fusion.cc)
-target_link_libraries(map_and_filter_fusion PRIVATE datasets)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(map_fusion map_fusion.cc)
-target_link_libraries(map_fusion PRIVATE datasets)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(map_parallelization map_parallelization.cc)
-target_link_libraries(map_parallelization PRIVATE datasets)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(map_vectorization map_vectorization.cc)
-target_link_libraries(map_vectorization PRIVATE datasets)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(memory_scheduling memory_scheduling.cc)
-target_link_libraries(memory_scheduling PRIVATE memory_planning)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(memory_swapping memory_swapping.cc)
-target_link_libraries(memory_swapping PRIVATE memory_planning)

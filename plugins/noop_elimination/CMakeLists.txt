@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(noop_elimination noop_elimination.cc)
-target_link_libraries(noop_elimination PRIVATE datasets)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(parallel_batch parallel_batch.cc)
-target_link_libraries(parallel_batch PRIVATE datasets)

@@ -1,0 +1,151 @@
+// Batches first, and then calls a map's function once for each batch:
+//
+//   map(f).batch(size)  ->  batch(size).map(f)
+//
+// For a cheap function the call is nearly all of the cost. An element-wise op gives the same for a
+// stack of elements as for each, as long as broadcasting lines up the same axes: where an operand
+// has fewer axes than the result, it gets axes of size 1 after that of the batch.
+//
+// The function must be unable to fail, or one bad element would take its batch with it. The input
+// must have one known shape, or batching it could fail. Every result must depend on the element,
+// and be the same to the bit wherever in a tensor it is computed, which rules out Exp and its kind.
+
+#include <algorithm>
+#include <grapnel/plugin.hpp>
+
+#include <grapnel/sdk/datasets/functions.hpp>
+#include <grapnel/sdk/datasets/survey.hpp>
+
+namespace grapnel::datasets {
+namespace {
+
+// The nodes whose values differ from element to element, and so gain an axis.
+NodeMap<bool> FindBatched(const Callback& callback) {
+  NodeMap<bool> batched;
+  for (const Node node : callback.function.Nodes()) {
+    const bool varies =
+        node.is("_Arg")
+            ? std::cmp_less(node.attr("index").integer(), callback.component_count())
+            : std::ranges::any_of(node.inputs(), [&](Output in) { return batched[in.node()]; });
+    batched[node] = varies;
+  }
+  return batched;
+}
+
+// Whether an element is known to have no more than `most` values.
+bool IsSmall(Node stage, int64_t most) {
+  for (const Shape& shape : ElementShapes(stage)) {
+    most -= std::min(shape.elements().value_or(INT64_MAX), most + 1);
+    if (most < 0) return false;
+  }
+  return true;
+}
+
+Attr Vectorized(const Callback& callback, Elementwise& proof, FunctionBuilder& function) {
+  NodeMap<bool> batched = FindBatched(callback);
+  const std::vector<Output> arguments = function.ArgumentsFor(callback, function.element());
+  NodeMap<Output> copies;
+  // The function has no effects, so its control edges order nothing and are left out.
+  for (const Node node : callback.function.Nodes()) {
+    if (node.is("_Retval", "NoOp")) continue;
+    if (node.is("_Arg")) {
+      copies[node] = arguments[static_cast<size_t>(node.attr("index").integer())];
+      continue;
+    }
+    const int rank = proof.shapes[node].rank();
+    std::vector<Output> inputs;
+    for (const Output input : node.inputs()) {
+      Output& copy = inputs.emplace_back(copies[input.node()]);
+      if (!batched[input.node()]) continue;
+      for (int has = proof.shapes[input.node()].rank(); has < rank; ++has) {
+        const Builder build(copy.node());
+        copy = build.Op("ExpandDims", {copy, build.Const(Tensor::Scalar(1))});
+      }
+    }
+    copies[node] = function.graph().Copy(node.name(), node, inputs, {{"_class", {}}});
+  }
+  std::vector<Output> results;
+  for (const Node result : callback.function.results()) {
+    results.push_back(copies[result.input(0).node()]);
+  }
+  return function.Return(results);
+}
+
+void Swap(Node map, Node batch, const Callback& callback, Elementwise& proof) {
+  FunctionBuilder function("vectorized_map", callback);
+  const Attr vectorized = Vectorized(callback, proof, function);
+
+  const Dim size = batch.attr("output_shapes").shape()[0];
+  std::vector<Shape> shapes = ElementShapes(map.input(0).node());
+  for (Shape& shape : shapes) shape.dims().insert(shape.dims().begin(), size);
+  std::vector<DType> types;
+  for (const Output component : function.element()) types.push_back(component.type());
+  const Node early = Builder(batch).Copy(
+      batch, batch.inputs(),
+      {{"output_types", Attr::Types(types)}, {"output_shapes", Attr::Shapes(shapes)}});
+
+  std::vector<NamedAttr> attrs = {{"f", vectorized},
+                                  {"Targuments", function.captured_types()},
+                                  {"output_types", batch.attr("output_types")},
+                                  {"output_shapes", batch.attr("output_shapes")}};
+  for (const std::string_view name :
+       {"use_inter_op_parallelism", "preserve_cardinality", "force_synchronous", "metadata"}) {
+    attrs.emplace_back(name, map.own_attr(name));
+  }
+  batch.Mutate("MapDataset", function.StageInputs(early), attrs);
+  Bypass(map);
+}
+
+struct MapVectorization {
+  static constexpr auto kName = "map_vectorization";
+  static constexpr auto kSummary = "Batches first, and maps once for each batch.";
+
+  int64_t max_values = 16384;
+
+  void Describe(Options& options) {
+    options.Add("max_values", max_values,
+                "The most values in an element, before and after the map.", 0, 1e12);
+  }
+
+  void Run(Model model, Context context) const {
+    Survey survey(model, context, Rewrite::kMapVectorization,
+                  {"BatchDataset", "BatchDatasetV2", "ParallelBatchDataset"});
+    for (const Node batch : survey.stages()) {
+      const Node map = batch.input(0).node();
+      if (!IsMap(map) || !survey.MayAbsorbInput(batch)) continue;
+      const Callback callback(map);
+      if (!survey.MayJoinFunction(map, callback)) continue;
+      std::optional<Elementwise> proof = ProveElementwise(callback);
+      if (!proof) {
+        context.Remark(map, "its function is not element-wise, or may fail");
+      } else if (MayVectorize(map, callback, *proof, context)) {
+        Swap(map, batch, callback, *proof);
+        context.Count("maps vectorized");
+      }
+    }
+  }
+
+  bool MayVectorize(Node map, const Callback& callback, const Elementwise& proof,
+                    Context context) const {
+    if (!AllKnown(callback.shapes)) {
+      return context.Decline(map, "its arguments do not have one known shape");
+    }
+    if (!IsSmall(map, max_values) || !IsSmall(map.input(0).node(), max_values)) {
+      return context.Decline(map, "its elements are large, so the calls are little of its cost");
+    }
+    if (proof.inexact) {
+      return context.Decline(
+          map, std::string(proof.inexact.op()).append(" may give other bits for a batch"));
+    }
+    NodeMap<bool> batched = FindBatched(callback);
+    if (!std::ranges::all_of(callback.function.results(), [&](Node r) { return batched[r]; })) {
+      return context.Decline(map, "one of its results does not depend on the element");
+    }
+    return true;
+  }
+};
+
+}  // namespace
+}  // namespace grapnel::datasets
+
+GRAPNEL_PLUGIN("map_vectorization", "1.0", grapnel::datasets::MapVectorization)

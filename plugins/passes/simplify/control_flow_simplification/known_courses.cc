@@ -1,0 +1,84 @@
+#include "known_courses.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include <grapnel/sdk/effects.hpp>
+#include <grapnel/sdk/inlining.hpp>
+
+namespace grapnel::flow {
+namespace {
+
+// The function that a branch is known to take, or none.
+Graph Taken(const Site& branch, SelectorValue value_of) {
+  const std::optional<int64_t> selector = value_of(branch.node().input(0));
+  if (!selector) return {};
+  if (branch.node().is("If", "StatelessIf")) return branch.functions()[*selector != 0 ? 0 : 1];
+  // An index that is out of range, at either end, takes the last branch.
+  return branch
+      .functions()[std::min(static_cast<size_t>(*selector), branch.functions().size() - 1)];
+}
+
+class KnownCourses {
+ public:
+  KnownCourses(Graph graph, SelectorValue value_of, const Library& library)
+      : graph_(graph), value_of_(value_of), library_(library), splicer_(graph) {}
+
+  // Breadth first, so that all the uses of a nested branch are counted before it is copied.
+  bool Run(const std::vector<Site>& sites) {
+    bool changed = false;
+    for (todo_.assign(sites.begin(), sites.end()); !todo_.empty(); todo_.pop_front()) {
+      const Site& site = todo_.front();
+      if (!(site.is_loop() ? SkipLoop(site) : TakeBranch(site))) continue;
+      for (const Graph function : site.functions()) library_.calls.RemoveIfUnnamed(function);
+      changed = true;
+    }
+    return changed;
+  }
+
+ private:
+  bool SkipLoop(const Site& loop) {
+    if (!loop.functions()[1].is_pure() || Enters(loop) != false) return false;
+    if (!functions::MarkOn(loop.node()).empty() || functions::HasInPlaceOps(graph_)) return false;
+    library_.calls.Note(loop.node(), -1);
+    splicer_.Bypass(loop.node(), loop.node().inputs());
+    library_.context.Count("loops that never run removed");
+    return true;
+  }
+
+  bool TakeBranch(const Site& branch) {
+    const auto& [calls, context, max_growth_bytes] = library_;
+    const Graph taken = Taken(branch, value_of_);
+    if (!taken || calls.is_recursive(taken)) return false;
+    const functions::Body& body = bodies_.try_emplace(taken, taken).first->second;
+    const int64_t copies = calls.references(taken) - (taken.is_pinned() ? 0 : 1);
+    if (copies > 0 && (body.has_seeded_stream || body.bytes > max_growth_bytes / copies)) {
+      return context.Decline(branch.node(), "its branch is shared, and cannot be copied");
+    }
+    const functions::Obstacle obstacle = splicer_.Check(branch.node(), body, 1);
+    if (!obstacle.empty()) return context.Decline(branch.node(), obstacle);
+    calls.Note(branch.node(), -1);
+    const std::vector<Node> added = splicer_.Splice(branch.node(), body, 1);
+    for (const Node node : added) calls.Note(node, 1);
+    std::ranges::move(SitesAmong(added), std::back_inserter(todo_));
+    context.Count("known branches inlined");
+    return true;
+  }
+
+  Graph graph_;
+  SelectorValue value_of_;
+  const Library& library_;
+  functions::Splicer splicer_;
+  std::deque<Site> todo_;
+  std::map<Graph, functions::Body> bodies_;
+};
+
+}  // namespace
+
+bool FollowKnownCourses(Graph graph, SelectorValue value_of, const Library& library) {
+  const std::vector<Site> sites = SitesIn(graph);
+  return !sites.empty() && KnownCourses(graph, value_of, library).Run(sites);
+}
+
+}  // namespace grapnel::flow

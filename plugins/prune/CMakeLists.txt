@@ -1,1 +1,0 @@
-grapnel_add_bundled_plugin(prune prune.cc)

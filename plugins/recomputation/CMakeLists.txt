@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(recomputation eviction.cc recomputation.cc)
-target_link_libraries(recomputation PRIVATE memory_planning)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(shuffle_and_repeat_fusion shuffle_and_repeat_fusion.cc)
-target_link_libraries(shuffle_and_repeat_fusion PRIVATE datasets)

@@ -1,2 +1,0 @@
-grapnel_add_bundled_plugin(stagger_weights stagger_weights.cc)
-target_link_libraries(stagger_weights PRIVATE layers)

@@ -1,1 +1,0 @@
-grapnel_add_bundled_plugin(strip_debug strip_debug.cc)
