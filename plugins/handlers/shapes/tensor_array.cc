@@ -57,12 +57,12 @@ void Gradient(ShapeCall call) { SetShapes(call, {Shape::Unknown(), {}}); }
 constexpr ShapeRule kTensorArrayRules[] = {
     {"TensorArrayV3", Create},
     {"TensorArrayWriteV3", Write},
-    {"TensorArrayScatterV3", Scatter},
+    {"TensorArrayScatterV3", ArrayScatter},
     {"TensorArraySplitV3", Like<kScalar>},
     {"TensorArrayReadV3", Read},
-    {"TensorArrayGatherV3", Gather},
-    {"TensorArrayConcatV3", Concat},
-    {"TensorArraySizeV3", Size},
+    {"TensorArrayGatherV3", ArrayGather},
+    {"TensorArrayConcatV3", ArrayConcat},
+    {"TensorArraySizeV3", ArraySize},
     {"TensorArrayGradV3 TensorArrayGradWithShape", Gradient},
     {"StackPush StackPushV2", Like<1>},
 };
