@@ -18,9 +18,9 @@ from statistics import median
 import numpy as np
 import tensorflow as tf
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "conformance"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from reference import Grapnel  # noqa: E402
+from reference import Grapnel, datasets  # noqa: E402
 
 Dataset = tf.data.Dataset
 plain = tf.autograph.experimental.do_not_convert
@@ -82,8 +82,7 @@ PIPELINES: list[tuple[Callable[[int], Dataset], int, float]] = [
 def load(graph: bytes, structure: tf.TensorSpec, rewrites: bool) -> Dataset:
     options = tf.data.Options()
     options.experimental_optimization.apply_default_optimizations = rewrites
-    variant = tf.raw_ops.DatasetFromGraph(graph_def=graph)
-    return tf.data.experimental.from_variant(variant, structure).with_options(options)
+    return datasets.load(graph, structure, options)
 
 
 def seconds(dataset: Dataset) -> float:
@@ -104,13 +103,13 @@ def main() -> int:
     for build, count, least in PIPELINES:
         dataset = build(count)
         structure = dataset.element_spec
-        graph = tf.raw_ops.DatasetToGraphV2(input_dataset=tf.data.experimental.to_variant(dataset)).numpy()
+        graph = datasets.serialize(dataset)
         with tempfile.TemporaryDirectory() as scratch:
             optimized = Grapnel(scratch).optimize(graph, "--pipeline", "data").SerializeToString()
         runs = [(graph, True), (optimized, False), (optimized, True), (graph, True)]
-        datasets = [load(graph, structure, rewrites) for graph, rewrites in runs]
+        loaded = [load(graph, structure, rewrites) for graph, rewrites in runs]
         # In turns, so that other load on the machine hits all alike.
-        times = [[seconds(dataset) for dataset in datasets] for _ in range(rounds)]
+        times = [[seconds(dataset) for dataset in loaded] for _ in range(rounds)]
         theirs, ours, both, again = map(median, zip(*times, strict=True))
         ratios = f"{theirs / ours:8.2f}{theirs / both:11.2f}{abs(theirs / again - 1):8.0%}"
         falls_short = theirs / max(ours, both) < least

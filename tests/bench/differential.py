@@ -4,7 +4,7 @@
 
 Both are held to what docs/passes.md promises. That is more than Grappler promises, so its graphs whose
 finite results differ beyond rounding are also counted apart. The first faults of grapnel are shrunk and
-printed. So are the rewrites that some text case of tests/passes counts, and that no graph made fire.
+printed. So are the rewrites that some text case counts, and that no graph made fire.
 """
 
 import argparse
@@ -21,12 +21,13 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "conformance"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from random_graphs import judge  # noqa: E402
 from random_graphs.generator import Case, generate  # noqa: E402
 from random_graphs.shrinker import explain  # noqa: E402
 from reference import ROOT, Grapnel  # noqa: E402
+
 
 SPAWN = multiprocessing.get_context("spawn")
 # In seconds. Loading TensorFlow takes a few, and a graph a few hundredths.
@@ -93,7 +94,7 @@ def rewrites_of_text_cases() -> set[tuple[str, str]]:
     found = set()
     with tempfile.TemporaryDirectory() as scratch:
         grapnel, report = Grapnel(scratch), Path(scratch) / "report.json"
-        for case in (ROOT / "tests/passes").rglob("*.graph"):
+        for case in (*ROOT.glob("tests/passes/*/*.graph"), *ROOT.glob("tests/handlers/*/*.graph")):
             words = shlex.split(" ".join(re.findall(r"^# flags:(.*)", case.read_text(), re.MULTILINE)))
             flags = [case.parent / word if word.endswith(".json") else word for word in words]
             if "--passes" in flags or "--pipeline" in flags:

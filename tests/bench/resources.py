@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from cases import Case, find_cases
+from models.cases import Case, find_cases
 
 ROOT = Path(__file__).parents[2]
 GRAPNEL = ROOT / "build/release/bin/grapnel"

@@ -188,8 +188,8 @@ def test_random_graphs_keep_their_meaning_and_never_get_a_cycle_or_a_higher_peak
         assert not reaches_itself(new), seed
         assert meanings(old, numbers).items() <= meanings(new, numbers).items(), seed
         for name, (_, inputs) in new.items():
-            ends = [end for i in inputs if i[0] == "^" for end in (name, i)]
-            assert not any(re.fullmatch(r"\^?n\d+_[a-z]", end) for end in ends), (
+            endpoints = [end for i in inputs if i[0] == "^" for end in (name, i)]
+            assert not any(re.fullmatch(r"\^?n\d+_[a-z]", end) for end in endpoints), (
                 f"{seed}: an edge of a loop or branch"
             )
         assert not out.optimize(*flags).changed, seed

@@ -8,6 +8,7 @@ import itertools
 import random
 
 import numpy as np
+import reference
 import tensorflow as tf
 
 v1 = tf.compat.v1
@@ -404,11 +405,8 @@ def control_flow():
 
     def lowered(case):
         def build(new):
-            v1.disable_control_flow_v2()
-            try:
+            with reference.control_flow(functional=False):
                 case(new)
-            finally:
-                v1.enable_control_flow_v2()
 
         return build
 

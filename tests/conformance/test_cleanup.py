@@ -11,13 +11,6 @@ CLEANUP = ["--passes", "prune,dependency_simplification,common_subgraph_eliminat
 X = np.float32([-0.0, 1.5, np.inf, -2])
 
 
-@pytest.fixture
-def switch_and_merge():
-    v1.disable_control_flow_v2()
-    yield
-    v1.enable_control_flow_v2()
-
-
 def random_program(seed):
     """Repeats, relays and branches around updates of one variable, whose order is fixed and shows."""
     choose = random.Random(seed)

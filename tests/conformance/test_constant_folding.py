@@ -111,13 +111,6 @@ def test_a_buffer_that_is_updated_in_place_is_fresh_in_each_run(grapnel):
     assert fold(grapnel, body, [1, 3])["Fill"] == 1
 
 
-@pytest.fixture
-def switch_and_merge():
-    v1.disable_control_flow_v2()
-    yield
-    v1.enable_control_flow_v2()
-
-
 @pytest.mark.usefixtures("switch_and_merge")
 def test_constants_stay_in_their_branch(grapnel):
     def body(x):

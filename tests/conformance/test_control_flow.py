@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import assert_same, count_ops, run, start, v1
+from reference import assert_same, control_flow, count_ops, run, start, v1
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 PASSES = [
@@ -34,21 +34,17 @@ def pipeline(tmp_path):
 
 @contextlib.contextmanager
 def building(functional=True):
-    (v1.enable_control_flow_v2 if functional else v1.disable_control_flow_v2)()
-    try:
-        with tf.Graph().as_default() as graph:
-            yield graph, v1.placeholder(tf.float32, [2, 2], name="x")
-    finally:
-        v1.enable_control_flow_v2()
+    with control_flow(functional), tf.Graph().as_default() as graph:
+        yield graph, v1.placeholder(tf.float32, [2, 2], name="x")
 
 
 def check(grapnel, pipeline, graph, *feeds):
     """Optimizes for `out`, which must be as before for each of `feeds`. Returns the ops left."""
-    ends = {"fetches": ["out"], "feeds": list(feeds[0])}
-    optimized = grapnel.optimize(graph, pipeline, **ends)
+    interface = {"fetches": ["out"], "feeds": list(feeds[0])}
+    optimized = grapnel.optimize(graph, pipeline, **interface)
     for feed in feeds:
         assert_same(run(graph, ["out:0"], feed), run(optimized, ["out:0"], feed))
-    assert grapnel.optimize(optimized, pipeline, **ends) == optimized
+    assert grapnel.optimize(optimized, pipeline, **interface) == optimized
     return count_ops(optimized)
 
 
@@ -267,10 +263,10 @@ def test_random_control_flow(grapnel, pipeline, functional, seed):
             return [runtime.run("out:0", {"x:0": X, "flag:0": value}) for value in (False, True)]
 
     graph = graph.as_graph_def()
-    ends = {"fetches": ["out", "reset"], "feeds": ["x", "flag"]}
-    optimized = grapnel.optimize(graph, pipeline, **ends)
+    interface = {"fetches": ["out", "reset"], "feeds": ["x", "flag"]}
+    optimized = grapnel.optimize(graph, pipeline, **interface)
     assert_same(observe(graph), observe(optimized), tolerance=1e-5)
-    assert grapnel.optimize(optimized, pipeline, **ends) == optimized
+    assert grapnel.optimize(optimized, pipeline, **interface) == optimized
 
 
 @pytest.mark.parametrize("skipped", ["branch", "loop"])

@@ -1,10 +1,9 @@
 """Operation counts equal Grappler's where it is right, and loops count as often as they run."""
 
 import pytest
+import reference
 import tensorflow as tf
-from reference import run, v1
-from tensorflow.core.protobuf import device_properties_pb2
-from tensorflow.python.grappler import cluster, item
+from reference import grappler, run, v1
 
 raw = tf.raw_ops
 IMAGE, FILTER, GRADIENT = [4, 33, 33, 16], [3, 3, 16, 8], [4, 17, 17, 8]
@@ -44,19 +43,9 @@ COUNTED_ALIKE = {
 
 def grappler_operations(graph, fetches):
     """By node. The device does one operation a nanosecond, and times are cut to microseconds."""
-    meta = v1.MetaGraphDef(graph_def=graph)
-    meta.collection_def["train_op"].node_list.value.extend(fetches)
-    properties = device_properties_pb2.DeviceProperties(
-        type="CPU", num_cores=1, frequency=1000, bandwidth=10**6
-    )
-    device = device_properties_pb2.NamedDevice(
-        name="/job:localhost/replica:0/task:0/device:CPU:0", properties=properties
-    )
-    machine = cluster.Cluster(devices=[device], disable_detailed_stats=False)
-    try:
-        return {node.node: node.compute_time for node in machine.MeasureCosts(item.Item(meta))[0]}
-    finally:
-        machine.Shutdown()
+    name = "/job:localhost/replica:0/task:0/device:CPU:0"
+    device = grappler.device(name, type="CPU", num_cores=1, frequency=1000, bandwidth=10**6)
+    return {node.node: node.compute_time for node in grappler.costs(graph, fetches, device)[0]}
 
 
 def test_counts_equal_grapplers(grapnel):
@@ -74,10 +63,8 @@ def test_counts_equal_grapplers(grapnel):
 
 @pytest.fixture(params=["functional", "switch_merge"])
 def control_flow(request):
-    if request.param == "switch_merge":
-        v1.disable_control_flow_v2()
-    yield
-    v1.enable_control_flow_v2()
+    with reference.control_flow(request.param == "functional"):
+        yield
 
 
 @pytest.mark.usefixtures("control_flow")

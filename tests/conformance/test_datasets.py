@@ -10,7 +10,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import tensorflow as tf
-from reference import BINARY, ROOT, assert_same, count_ops, run, start, v1
+from reference import BINARY, ROOT, assert_same, count_ops, datasets, run, start, v1
 
 Dataset = tf.data.Dataset
 AUTOTUNE = tf.data.AUTOTUNE
@@ -19,29 +19,22 @@ plain = tf.autograph.experimental.do_not_convert
 
 @pytest.fixture(autouse=True)
 def without_grappler():
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    yield
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    with datasets.without_grappler():
+        yield
 
 
 def serialize(build):
     """The graph and the structure of `build()`, which is gone afterwards with its seed generators."""
     dataset = build()
-    variant = tf.data.experimental.to_variant(dataset)
-    return tf.raw_ops.DatasetToGraphV2(
-        input_dataset=variant, external_state_policy=1
-    ).numpy(), dataset.element_spec
+    return datasets.serialize(dataset), dataset.element_spec
 
 
 def first_pass(graph, structure):
     """Each component of each element, then the class of the error that ended the pass, if one did."""
-    options = tf.data.Options()
-    options.experimental_optimization.apply_default_optimizations = False
-    options.autotune.enabled = False
-    dataset = tf.data.experimental.from_variant(tf.raw_ops.DatasetFromGraph(graph_def=graph), structure)
+    dataset = datasets.load(graph, structure, datasets.plain_options())
     seen = []
     try:
-        for element in dataset.with_options(options):
+        for element in dataset:
             seen += [(part.dtype, part.shape, part.numpy().tobytes()) for part in tf.nest.flatten(element)]
     except tf.errors.OpError as error:
         seen.append(type(error))

@@ -286,7 +286,7 @@ def test_cpu_pipeline_runs_in_stock_tensorflow(grapnel, tmp_path, onednn):
     ops = reference.count_ops(after)
     assert (ops["FusedBatchNormV3"], ops["Erfc"], ops["Slice"]) == (0, 0, 1)
     np.save(tmp_path / "value.npy", x)
-    environment = {**os.environ, "TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": os.path.dirname(__file__)}
+    environment = {**os.environ, "TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": reference.ROOT / "tests"}
     command = [sys.executable, "-c", STOCK_RUN, grapnel.save(after), tmp_path / "value.npy"]
     subprocess.run(command, env=environment, check=True)
     reference.assert_same(

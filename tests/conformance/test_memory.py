@@ -6,42 +6,33 @@ import numpy as np
 import pytest
 import reference
 import tensorflow as tf
-from reference import v1
-from tensorflow.core.protobuf import device_properties_pb2, rewriter_config_pb2
-from tensorflow.python.grappler import cluster, tf_optimizer
+from models import training
+from models.training import normal
+from reference import grappler, v1
 
 MIB = 1 << 20
 COPY_OPS = ("_CopyFromGpuToHost", "_CopyFromHostToGpu")
 
 
-def normal(*shape, seed=0):
-    scale = np.prod(shape[:-1]) ** -0.5
-    return np.random.default_rng(seed).normal(0, scale, shape).astype("float32")
-
-
 def measure(graph, fetches, feeds, init=None):
     """The results of a first run in stock TensorFlow, and the most that it had allocated at once."""
-    metadata = v1.RunMetadata()
     with reference.start(graph, stock=True) as runtime:
         if init:
             runtime.run(init)
-        results = runtime.run(
-            fetches, feeds, v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE), metadata
-        )
-    nodes = [node for device in metadata.step_stats.dev_stats for node in device.node_stats]
-    records = [record for node in nodes for use in node.memory for record in use.allocation_records]
-    records.sort(key=lambda record: record.alloc_micros)
-    return results, int(np.cumsum([record.alloc_bytes for record in records]).max())
+        results, metadata = reference.traced_run(runtime, fetches, feeds)
+    return results, reference.peak_bytes(metadata)
 
 
 def saving(grapnel, graph, fetches, feeds, init=None, then=None):
     """By what factor the measured peak falls when a quarter of it is asked for."""
     expected, before = measure(graph, fetches, feeds, init)
-    ends = {"fetches": fetches, "feeds": feeds}
+    interface = {"fetches": fetches, "feeds": feeds}
     keep = ["--keep", init] if init else []
-    fitted = grapnel.optimize(graph, "--pipeline", "memory", "--memory-limit", before // 4, *keep, **ends)
+    fitted = grapnel.optimize(
+        graph, "--pipeline", "memory", "--memory-limit", before // 4, *keep, **interface
+    )
     if then:
-        fitted = grapnel.optimize(fitted, "--pipeline", then, *keep, **ends)
+        fitted = grapnel.optimize(fitted, "--pipeline", then, *keep, **interface)
     actual, after = measure(fitted, fetches, feeds, init)
     reference.assert_same(expected, actual, tolerance=1e-5)
     print(f"measured peak {before / MIB:.1f} MiB -> {after / MIB:.1f} MiB, {before / after:.2f} times")
@@ -49,14 +40,8 @@ def saving(grapnel, graph, fetches, feeds, init=None, then=None):
 
 
 def dense_stack(layers, rows, width, device=None):
-    with tf.Graph().as_default() as graph, tf.device(device):
-        h = v1.placeholder(tf.float32, [rows, width], name="x")
-        weights = [tf.constant(normal(width, width, seed=layer)) for layer in range(layers)]
-        for weight in weights:
-            h = tf.tanh(h @ weight)
-        loss = tf.reduce_mean(tf.square(h))
-        fetches = [tensor.name for tensor in (loss, *tf.gradients(loss, weights, name="backward"))]
-    return graph.as_graph_def(), fetches, {"x:0": normal(rows, width) * 30}
+    graph, fetches = training.step([rows, width], training.dense_block, layers, device, scope="backward")
+    return graph, fetches, {"x:0": normal(rows, width) * 30}
 
 
 def taped_step():
@@ -135,49 +120,37 @@ def test_copies_see_reference_variables_as_they_were(grapnel):
 
 
 def test_dropout_loops_and_branches_keep_every_bit(grapnel):
-    v1.disable_control_flow_v2()
-    try:
-        with tf.Graph().as_default() as graph:
-            h = v1.placeholder(tf.float32, [2048, 32], name="x")
-            flag = v1.placeholder(tf.bool, [], name="flag")
-            weights = [tf.constant(normal(32, 32, seed=layer)) for layer in range(32)]
-            for layer, weight in enumerate(weights):
-                h = tf.nn.silu(h @ weight) * 2
-                if layer % 8 == 1:
-                    h = tf.nn.dropout(h, 0.1, seed=layer)
-                if layer == 10:
-                    h = tf.cond(flag, lambda h=h: tf.tanh(h), lambda h=h: tf.sin(h))
-                if layer == 20:
-                    h += tf.stop_gradient(
-                        tf.while_loop(lambda i, _: i < 3, lambda i, t: (i + 1, tf.tanh(t)), (0, h))[1]
-                    )
-            fetches = [tensor.name for tensor in tf.gradients(tf.reduce_sum(h), weights)]
-    finally:
-        v1.enable_control_flow_v2()
-    graph, ends = graph.as_graph_def(), {"fetches": fetches, "feeds": ["x", "flag"]}
-    before = grapnel.cost(graph, **ends)["peak_bytes"]
-    fitted = grapnel.optimize(graph, "--pipeline", "memory", "--memory-limit", before // 4, **ends)
-    assert grapnel.cost(fitted, **ends)["peak_bytes"] < before / 2
+    with reference.control_flow(functional=False), tf.Graph().as_default() as graph:
+        h = v1.placeholder(tf.float32, [2048, 32], name="x")
+        flag = v1.placeholder(tf.bool, [], name="flag")
+        weights = [tf.constant(normal(32, 32, seed=layer)) for layer in range(32)]
+        for layer, weight in enumerate(weights):
+            h = tf.nn.silu(h @ weight) * 2
+            if layer % 8 == 1:
+                h = tf.nn.dropout(h, 0.1, seed=layer)
+            if layer == 10:
+                h = tf.cond(flag, lambda h=h: tf.tanh(h), lambda h=h: tf.sin(h))
+            if layer == 20:
+                h += tf.stop_gradient(
+                    tf.while_loop(lambda i, _: i < 3, lambda i, t: (i + 1, tf.tanh(t)), (0, h))[1]
+                )
+        fetches = [tensor.name for tensor in tf.gradients(tf.reduce_sum(h), weights)]
+    graph, interface = graph.as_graph_def(), {"fetches": fetches, "feeds": ["x", "flag"]}
+    before = grapnel.cost(graph, **interface)["peak_bytes"]
+    fitted = grapnel.optimize(graph, "--pipeline", "memory", "--memory-limit", before // 4, **interface)
+    assert grapnel.cost(fitted, **interface)["peak_bytes"] < before / 2
     for taken in (False, True):
         feeds = {"x:0": normal(2048, 32) * 40, "flag:0": taken}
         reference.assert_same(reference.run(graph, fetches, feeds), reference.run(fitted, fetches, feeds))
 
 
 def swapped_by_grappler(graph, fetches, memory_bytes):
-    gpu = device_properties_pb2.DeviceProperties(
-        type="GPU", frequency=1000, num_cores=1, bandwidth=1_000_000, memory_size=memory_bytes,
-        environment={"architecture": "6"},
+    gpu = grappler.device(
+        "/device:GPU:0", type="GPU", frequency=1000, num_cores=1, bandwidth=1_000_000,
+        memory_size=memory_bytes, environment={"architecture": "6"},
     )  # fmt: skip
-    machine = cluster.Cluster(
-        devices=[device_properties_pb2.NamedDevice(name="/device:GPU:0", properties=gpu)]
-    )
-    config = v1.ConfigProto()
-    options = config.graph_options.rewrite_options
-    options.memory_optimization = rewriter_config_pb2.RewriterConfig.SWAPPING_HEURISTICS
-    options.min_graph_nodes = -1
-    meta = v1.MetaGraphDef(graph_def=graph)
-    meta.collection_def["train_op"].node_list.value.extend(fetches)
-    return tf_optimizer.OptimizeGraph(config, meta, cluster=machine)
+    swapping = grappler.Rewriter.SWAPPING_HEURISTICS
+    return grappler.optimize(graph, fetches, gpu, memory_optimization=swapping)[0]
 
 
 @pytest.mark.parametrize("limit_mib", [56, 44, 32])
@@ -186,9 +159,11 @@ def test_swapping_fits_copies_no_more_than_grappler_and_keeps_every_bit(grapnel,
     device = tmp_path / "gpu.json"
     rates = {"operations_per_second": 128e9, "bytes_per_second": 1e9, "link_bytes_per_second": 16e9}
     device.write_text(json.dumps({"kind": "gpu", "memory_bytes": limit_mib * MIB, **rates}))
-    ends = {"fetches": fetches, "feeds": feeds}
-    swapped = grapnel.optimize(graph, "--passes", "memory_swapping", "--device", device, **ends)
-    assert grapnel.cost(swapped, "--device", device, **ends)["devices"][-1]["peak_bytes"] <= limit_mib * MIB
+    interface = {"fetches": fetches, "feeds": feeds}
+    swapped = grapnel.optimize(graph, "--passes", "memory_swapping", "--device", device, **interface)
+    assert (
+        grapnel.cost(swapped, "--device", device, **interface)["devices"][-1]["peak_bytes"] <= limit_mib * MIB
+    )
 
     # Only the activations are large enough to be swapped, and they are of one size.
     counts = [reference.count_ops(g) for g in (swapped, swapped_by_grappler(graph, fetches, limit_mib * MIB))]

@@ -138,9 +138,9 @@ def through_both_loaders(folder, signature="serving_default", calls=1):
     loaded = tf.saved_model.load(str(folder))
     results = [loaded.signatures[signature](x=tf.constant(X))["y"].numpy() for _ in range(calls)]
     with v1.Session(graph=tf.Graph()) as runtime:
-        ends = v1.saved_model.loader.load(runtime, ["serve"], str(folder)).signature_def[signature]
+        served = v1.saved_model.loader.load(runtime, ["serve"], str(folder)).signature_def[signature]
         return results + [
-            runtime.run(ends.outputs["y"].name, {ends.inputs["x"].name: X}) for _ in range(calls)
+            runtime.run(served.outputs["y"].name, {served.inputs["x"].name: X}) for _ in range(calls)
         ]
 
 
@@ -227,8 +227,8 @@ def test_the_largest_variables_stay_past_the_size_limit(grapnel):
 
 def test_a_frozen_graph_gives_the_values_of_tensorflows_own(grapnel, network):
     printed = grapnel.call("optimize", network, "-o", grapnel.scratch / "frozen.pb")
-    ends = meta_graph(network).signature_def["serving_default"]
-    feed, fetch = ends.inputs["x"].name, ends.outputs["y"].name
+    served = meta_graph(network).signature_def["serving_default"]
+    feed, fetch = served.inputs["x"].name, served.outputs["y"].name
     assert feed in printed
     assert fetch in printed
     loaded = tf.saved_model.load(str(network))
@@ -240,8 +240,7 @@ def test_a_frozen_graph_gives_the_values_of_tensorflows_own(grapnel, network):
 @pytest.fixture(params=[False, True], ids=["references", "resources"])
 def session_model(request, tmp_path):
     """A model that trains in a Session, with Switch/Merge control flow, in both its file forms."""
-    v1.disable_control_flow_v2()
-    with tf.Graph().as_default(), tf.device("/cpu:0"):
+    with reference.control_flow(functional=False), tf.Graph().as_default(), tf.device("/cpu:0"):
         x = v1.placeholder(tf.float32, [2, 3], "x")
         weight = v1.get_variable("weight", initializer=wave(3, 3), use_resource=request.param)
         bias = v1.get_variable("bias", initializer=wave(3), use_resource=request.param)
@@ -264,7 +263,6 @@ def session_model(request, tmp_path):
             builder.add_meta_graph_and_variables(runtime, ["serve"], signature, clear_devices=True)
             builder.save()
             expected = runtime.run(y, {x: X})
-    v1.enable_control_flow_v2()
     return expected
 
 

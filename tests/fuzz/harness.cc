@@ -1,8 +1,10 @@
 #include "tests/fuzz/harness.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <iterator>
 #include <set>
 
 #include "host/formats/graph_def.h"
@@ -56,7 +58,11 @@ Seeds ReadAll(std::string_view folder, std::string_view ending) {
   return contents;
 }
 
-Seeds CaseListings() { return ReadAll("tests/passes", ".graph"); }
+Seeds CaseListings() {
+  Seeds listings = ReadAll("tests/passes", ".graph");
+  std::ranges::move(ReadAll("tests/handlers", ".graph"), std::back_inserter(listings));
+  return listings;
+}
 
 absl::StatusOr<std::vector<LoadedModel>> Load(Message message, const LoadOptions& options) {
   // A catalog parses a signature when it is first asked for it, which need not be in every run.

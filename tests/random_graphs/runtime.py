@@ -9,6 +9,7 @@ import itertools
 
 import reference
 import tensorflow as tf
+from reference.datasets import plain_options
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.client import pywrap_tf_session as c_api
 from tensorflow.python.framework import c_api_util
@@ -21,11 +22,8 @@ restorer = functools.cache(saved.restorer)
 
 def add_plain_options(graph, reader):
     """Adds a stage that switches tf.data's own rewrites off for the dataset that `reader` reads."""
-    options = tf.data.Options()
-    options.experimental_optimization.apply_default_optimizations = False
-    options.autotune.enabled = False
     stage = graph.node.add(name=f"{reader.name}/plain", op="OptionsDataset", input=reader.input[:1])
-    stage.attr["serialized_options"].s = options._to_proto().SerializeToString()
+    stage.attr["serialized_options"].s = plain_options()._to_proto().SerializeToString()
     stage.attr["output_types"].list.type.append(tf.int64.as_datatype_enum)
     stage.attr["output_shapes"].list.shape.add(unknown_rank=True)
     return stage.name

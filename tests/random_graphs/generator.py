@@ -1,9 +1,9 @@
 """Makes a case from a seed."""
 
-import contextlib
 from dataclasses import dataclass
 
 import tensorflow as tf
+from reference import control_flow
 
 from . import datasets, elementwise, flow, layers, layout, saved
 from .draft import Draft
@@ -21,17 +21,6 @@ class Case:
     fetches: dict
     # For the choices that are left to the judge: the order of passes, and the memory limit.
     seed: int
-
-
-@contextlib.contextmanager
-def control_flow(functional):
-    switches = (v1.disable_control_flow_v2, v1.enable_control_flow_v2)
-    before = v1.control_flow_v2_enabled()
-    switches[functional]()
-    try:
-        yield
-    finally:
-        switches[before]()
 
 
 def open_shapes(g, graph):

@@ -9,12 +9,10 @@ a fetched node. Fusion cases are placed on the CPU because the remapper skips
 unplaced nodes.
 """
 
-import contextlib
-
 import numpy as np
 import tensorflow as tf
+from reference import control_flow, v1
 
-v1 = tf.compat.v1
 raw = tf.raw_ops
 Case = tuple[v1.GraphDef, dict[str, np.ndarray], list[str]]
 INF, NAN = np.inf, np.nan
@@ -32,17 +30,6 @@ def i32(values):
 def wave(*shape, phase=0.0):
     """Deterministic, distinct float32 values in [-1, 1]."""
     return f32(np.sin(np.arange(np.prod(shape)) * 1.7 + 0.3 + phase).reshape(shape))
-
-
-@contextlib.contextmanager
-def _v1_control_flow():
-    was_v2 = v1.control_flow_v2_enabled()
-    v1.disable_control_flow_v2()
-    try:
-        yield
-    finally:
-        if was_v2:
-            v1.enable_control_flow_v2()
 
 
 def build(body, *, shapes=None, device=None, **inputs) -> Case:
@@ -414,7 +401,7 @@ def case_switch_on_own_predicate() -> Case:
 
 def case_cond_returns_constants() -> Case:
     """The Identity after a Switch anchors branch constants and must not be removed."""
-    with _v1_control_flow():
+    with control_flow(functional=False):
         return build(
             lambda p: tf.cond(p, lambda: tf.constant(1.0), lambda: tf.constant(2.0)), p=np.array(True)
         )
@@ -422,7 +409,7 @@ def case_cond_returns_constants() -> Case:
 
 def case_constant_predicate() -> Case:
     """A constant predicate should remove the dead branch and keep the live one."""
-    with _v1_control_flow():
+    with control_flow(functional=False):
         return build(lambda x: tf.cond(tf.constant(False), lambda: tf.exp(x), lambda: x * x), x=f32(3))
 
 
@@ -525,3 +512,10 @@ def dataset_map_swaps_components() -> tf.data.Dataset:
 def dataset_map_epsilon_absorbed() -> tf.data.Dataset:
     """A guard epsilon inside a map function must survive just as it must outside."""
     return tf.data.Dataset.from_tensor_slices(f32([0.5, 1])).map(lambda p: tf.math.log((1.0 - p) + 1e-10))
+
+
+def _named(prefix):
+    return {name.removeprefix(prefix): trap for name, trap in globals().items() if name.startswith(prefix)}
+
+
+GRAPHS, DATASETS = _named("case_"), _named("dataset_")

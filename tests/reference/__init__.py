@@ -1,5 +1,9 @@
-"""Running grapnel on a GraphDef, and running a GraphDef in TensorFlow with its own rewrites off."""
+"""Running grapnel on a GraphDef, and running a GraphDef in TensorFlow with its own rewrites off.
 
+`datasets` does the same for tf.data, `replay` for the cases of the corpus, and `grappler` is the peer.
+"""
+
+import contextlib
 import json
 import os
 import subprocess
@@ -15,11 +19,11 @@ BINARY = Path(os.environ.get("GRAPNEL", ROOT / "build/release/bin/grapnel"))
 
 
 class Grapnel:
-    def __init__(self, scratch):
-        self.scratch = Path(scratch)
+    def __init__(self, scratch, binary=BINARY):
+        self.scratch, self.binary = Path(scratch), binary
 
     def call(self, *words):
-        done = subprocess.run([BINARY, *map(str, words)], capture_output=True, text=True, timeout=600)
+        done = subprocess.run([self.binary, *map(str, words)], capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -31,16 +35,30 @@ class Grapnel:
     def optimize(self, graph, *flags, fetches=(), feeds=()):
         """The optimized GraphDef. The run's report is left in `self.report`."""
         out, report = self.scratch / "out", self.scratch / "report.json"
-        self.call("optimize", self.save(graph), "-o", out, "--report", report, *flags, *ends(fetches, feeds))
+        flags += interface_flags(fetches, feeds)
+        self.call("optimize", self.save(graph), "-o", out, "--report", report, *flags)
         self.report = json.loads(report.read_text())
         return v1.GraphDef.FromString(out.read_bytes())
 
     def cost(self, graph, *flags, fetches=(), feeds=()):
-        return json.loads(self.call("cost", self.save(graph), "--json", *flags, *ends(fetches, feeds)))
+        flags += interface_flags(fetches, feeds)
+        return json.loads(self.call("cost", self.save(graph), "--json", *flags))
 
 
-def ends(fetches, feeds):
-    return [f"--fetch={name}" for name in fetches] + [f"--feed={name}" for name in feeds]
+def interface_flags(fetches, feeds):
+    return (*(f"--fetch={name}" for name in fetches), *(f"--feed={name}" for name in feeds))
+
+
+@contextlib.contextmanager
+def control_flow(functional):
+    """Within it, TensorFlow builds If and While, or else Switch and Merge."""
+    switches = (v1.disable_control_flow_v2, v1.enable_control_flow_v2)
+    before = v1.control_flow_v2_enabled()
+    switches[functional]()
+    try:
+        yield
+    finally:
+        switches[before]()
 
 
 def configure(stock):
@@ -61,6 +79,25 @@ def start(graph, stock=False):
 def run(graph, fetches, feeds=None):
     with start(graph) as runtime:
         return runtime.run(list(fetches), feeds)
+
+
+def traced_run(runtime, fetches, feeds):
+    """The results of one run, and its RunMetadata."""
+    metadata = v1.RunMetadata()
+    options = v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE)
+    return runtime.run(fetches, feeds, options, metadata), metadata
+
+
+def node_stats(metadata):
+    return [node for device in metadata.step_stats.dev_stats for node in device.node_stats]
+
+
+def peak_bytes(metadata):
+    """The most that the run had allocated at once; constants and feeds are not counted."""
+    uses = [use for node in node_stats(metadata) for use in node.memory]
+    records = [record for use in uses for record in use.allocation_records]
+    records.sort(key=lambda record: record.alloc_micros)
+    return int(np.cumsum([record.alloc_bytes for record in records]).max())
 
 
 def assert_same(expected, actual, tolerance=0.0):

@@ -1,22 +1,22 @@
-"""Builds the generated cases with real TensorFlow: corpus.py OUT [GROUP...]."""
+"""Builds the generated cases with real TensorFlow: python -m models.corpus OUT [GROUP...]."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-import trap_graphs
-from cases import write_case
+from reference import v1
+from reference.datasets import serialize
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
-v1 = tf.compat.v1
+from . import training, traps
+from .cases import write_case
 
 
 def feed(shape: list[int], dtype: str = "float32", low: float = -1, high: float = 1) -> dict[str, Any]:
@@ -120,48 +120,14 @@ def saved_models(out: Path) -> None:
     export(out / "saved_lstm", *recurrent(keras.layers.LSTM))
 
 
-def weight(*shape: int) -> tf.Tensor:
-    return tf.constant(np.random.normal(0, np.prod(shape[:-1]) ** -0.5, shape).astype("float32"))
-
-
-def training_step(
-    folder: Path, shape: list[int], block: Callable[[tf.Tensor, list], tf.Tensor], depth: int
-) -> None:
-    with tf.Graph().as_default() as graph:
-        h = v1.placeholder(tf.float32, shape, name="x")
-        weights: list[tf.Tensor] = []
-        for _ in range(depth):
-            h = block(h, weights)
-        loss = tf.reduce_mean(tf.square(h), name="loss")
-        fetches = [t.name for t in (loss, *tf.gradients(loss, weights))]
-    write_case(folder, graph.as_graph_def().SerializeToString(), fetches=fetches, feeds={"x:0": feed(shape)})
-
-
-def dense_block(h: tf.Tensor, weights: list) -> tf.Tensor:
-    weights.append(weight(h.shape[-1], h.shape[-1]))
-    return tf.tanh(h @ weights[-1])
-
-
-def residual_block(h: tf.Tensor, weights: list) -> tf.Tensor:
-    weights += [weight(3, 3, h.shape[-1], h.shape[-1]) for _ in range(2)]
-    inner = tf.nn.relu(tf.nn.conv2d(h, weights[-2], 1, "SAME"))
-    return tf.nn.relu(h + 0.2 * tf.nn.conv2d(inner, weights[-1], 1, "SAME"))
-
-
-def attention_block(h: tf.Tensor, weights: list) -> tf.Tensor:
-    width = h.shape[-1]
-    weights += [weight(width, width) for _ in range(3)] + [weight(width, 4 * width), weight(4 * width, width)]
-    query, key, value, widen, narrow = weights[-5:]
-    scores = tf.nn.softmax(tf.matmul(h @ query, h @ key, transpose_b=True) * width**-0.5)
-    h = h + 0.2 * (scores @ (h @ value))
-    return h + 0.2 * (tf.nn.relu(h @ widen) @ narrow)
-
-
-def training(out: Path) -> None:
-    """Forward and backward passes whose peak memory is activations."""
-    training_step(out / "train_dense", [8192, 128], dense_block, 64)
-    training_step(out / "train_residual", [8, 64, 64, 16], residual_block, 24)
-    training_step(out / "train_attention", [4, 512, 64], attention_block, 16)
+def training_steps(out: Path) -> None:
+    for name, shape, block, depth in (
+        ("train_dense", [8192, 128], training.dense_block, 64),
+        ("train_residual", [8, 64, 64, 16], training.residual_block, 24),
+        ("train_attention", [4, 512, 64], training.attention_block, 16),
+    ):
+        graph, fetches = training.step(shape, block, depth)
+        write_case(out / name, graph.SerializeToString(), fetches=fetches, feeds={"x:0": feed(shape)})
 
 
 def synthetic_graph(nodes: int) -> tuple[bytes, str]:
@@ -208,11 +174,8 @@ def scale(out: Path) -> None:
 
 
 def write_dataset(folder: Path, dataset: tf.data.Dataset, **spec: Any) -> None:
-    graph = dataset._as_serialized_graph(
-        external_state_policy=tf.data.experimental.ExternalStatePolicy.IGNORE
-    ).numpy()
     dtypes = [part.dtype.name for part in tf.nest.flatten(dataset.element_spec)]
-    write_case(folder, graph, format="dataset", dtypes=dtypes, **spec)
+    write_case(folder, serialize(dataset), format="dataset", dtypes=dtypes, **spec)
 
 
 def datasets(out: Path) -> None:
@@ -248,29 +211,24 @@ MUST_FOLD = {
 }
 
 
-def write_traps(out: Path, module: ModuleType) -> None:
-    for name, build in vars(module).items():
-        kind, _, label = name.partition("_")
-        if kind == "dataset":
-            write_dataset(out / label, build(), rule=build.__doc__)
-        elif kind == "case":
-            graph, feeds, fetches = build()
-            spec = {
-                "rule": build.__doc__,
-                "fetches": fetches,
-                "feeds": dict.fromkeys(feeds),
-                "elementwise": True,
-            }
-            write_case(out / label, graph.SerializeToString(), at_most=MUST_FOLD.get(label), **spec)
-            np.savez(out / label / "feeds.npz", **feeds)
+def trap_cases(out: Path) -> None:
+    for name, build in traps.DATASETS.items():
+        write_dataset(out / name, build(), rule=build.__doc__)
+    for name, build in traps.GRAPHS.items():
+        graph, feeds, fetches = build()
+        spec = {"rule": build.__doc__, "fetches": fetches, "feeds": dict.fromkeys(feeds), "elementwise": True}
+        write_case(out / name, graph.SerializeToString(), at_most=MUST_FOLD.get(name), **spec)
+        np.savez(out / name / "feeds.npz", **feeds)
 
 
-def traps(out: Path) -> None:
-    """Tiny graphs on which a tempting rewrite changes the result."""
-    write_traps(out, trap_graphs)
-
-
-GROUPS = {group.__name__: group for group in (models, saved_models, training, scale, datasets, traps)}
+GROUPS = {
+    "models": models,
+    "saved_models": saved_models,
+    "training": training_steps,
+    "scale": scale,
+    "datasets": datasets,
+    "traps": trap_cases,
+}
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or GROUPS:
