@@ -79,6 +79,15 @@ def test_a_project_in_c_alone_finds_the_package(prefix, write, tmp_path):
     assert "ok    acme.prefer_less" in output
 
 
+def test_the_example_of_the_sdk_builds_and_runs(prefix, write, tmp_path):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/sdk.md").read_text(), re.DOTALL))
+    write("acme.cc", blocks["cpp"])
+    write("in.graph", "x = Placeholder() {dtype: float}\nsquare = Mul(x, x)\nout = Tanh(square)\n")
+    shell(f"export PKG_CONFIG_PATH={prefix}/lib/pkgconfig\n{blocks['sh']}", tmp_path)
+    command = "grapnel optimize in.graph -o out.pb --fetch out --plugins acme.so --passes acme.groups"
+    assert "last of 2" in shell(f"{command} --explain out", tmp_path, prefix)
+
+
 def rebuilt_passes_its_cases(name, library, prefix, home):
     """Runs a bundled pass's cases on a copy of the install in which `library` takes its place."""
     copy = shutil.copytree(prefix, home / "copy")
