@@ -113,7 +113,7 @@ TensorPtr TensorOf(const Facts& facts, DType type) {
 }
 
 std::string FormatFacts(const Facts& facts, std::vector<grapnel_dim>& letters) {
-  const auto spell = [&](std::string* out, grapnel_dim dim) {
+  const auto append_dim = [&](std::string* out, grapnel_dim dim) {
     if (!IsSymbol(dim)) return absl::StrAppend(out, IsKnown(dim) ? Concat(dim) : "?");
     const size_t index = std::ranges::find(letters, dim) - letters.begin();
     if (index == letters.size()) letters.push_back(dim);
@@ -121,11 +121,11 @@ std::string FormatFacts(const Facts& facts, std::vector<grapnel_dim>& letters) {
                    index < 26 ? "" : Concat(index / 26));
   };
   std::string text =
-      facts.has_rank ? Concat("<", absl::StrJoin(facts.sizes, ",", spell), ">") : "<*>";
-  if (facts.has_values) text += Concat("=[", absl::StrJoin(facts.items, ",", spell), "]");
+      facts.has_rank ? Concat("<", absl::StrJoin(facts.sizes, ",", append_dim), ">") : "<*>";
+  if (facts.has_values) text += Concat("=[", absl::StrJoin(facts.items, ",", append_dim), "]");
   if (facts.held == nullptr) return text;
   text += facts.is_empty ? " to hold " : " holding ";
-  spell(&text, facts.held_count);
+  append_dim(&text, facts.held_count);
   return Concat(text, " x ", FormatFacts(*facts.held, letters));
 }
 

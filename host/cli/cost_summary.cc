@@ -106,11 +106,12 @@ void PrintInaccuracy(const Inference& shapes, const Timeline& run,
     if ((node.role() != Role::kPlaceholder && node.role() != Role::kFeed) ||
         facts.has_whole_shape())
       continue;
-    const auto spell = [](std::string* out, grapnel_dim size) {
+    const auto append_size = [](std::string* out, grapnel_dim size) {
       *out += IsKnown(size) ? Concat(size) : "N";
     };
-    cures.push_back(Concat("--shape ", node.name, "=",
-                           facts.has_rank ? absl::StrJoin(facts.sizes, ",", spell) : "N,..."));
+    cures.push_back(
+        Concat("--shape ", node.name, "=",
+               facts.has_rank ? absl::StrJoin(facts.sizes, ",", append_size) : "N,..."));
   }
   PrintLine();
   PrintLine("Inaccurate: ", touched.nodes, " of ", count, " nodes, with ",

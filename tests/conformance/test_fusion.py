@@ -62,7 +62,7 @@ def fused_norm(y, op=raw.FusedBatchNormV3):
     return op(x=y, **statistics, epsilon=0.01, is_training=False)[0]
 
 
-def spelt_norm(y):
+def unfused_norm(y):
     n = y.shape[-1]
     return noise(1, n) - (biased(y) - noise(n)) / (2 + noise(n) ** 2) * 1.5
 
@@ -93,7 +93,7 @@ def test_every_spelling_folds_into_every_linear_op(grapnel, kind):
     shape, linear = LINEARS[kind]
 
     def body(x):
-        outs = [spelt_norm(linear(x))]
+        outs = [unfused_norm(linear(x))]
         if outs[0].shape.rank == 4:
             outs += [
                 fused_norm(linear(x), op)

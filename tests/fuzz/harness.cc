@@ -48,11 +48,11 @@ std::unique_ptr<Analysis> Analyse(Model& model) {
                                     std::vector<const Handler*>(), kMachine);
 }
 
-Seeds ReadAll(std::string_view folder, std::string_view ending) {
+Seeds ReadAll(std::string_view folder, std::string_view extension) {
   const std::set<Path> paths(fs::recursive_directory_iterator(Path(SOURCE_DIR) / folder), {});
   Seeds contents;
   for (const Path& path : paths) {
-    if (path.extension() != ending) continue;
+    if (path.extension() != extension) continue;
     contents.emplace_back(Must(MapFile(path, kMaxMessageBytes), "a seed is missing").view);
   }
   return contents;

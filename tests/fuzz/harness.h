@@ -33,8 +33,8 @@ LoadedPlugins& Plugins();
 std::vector<Path> ConfigFolders(std::string_view kind);
 std::unique_ptr<Analysis> Analyse(Model& model);
 
-// The contents of the project's files with this ending, under this folder of the source tree.
-Seeds ReadAll(std::string_view folder, std::string_view ending);
+// The contents of the project's files with this extension, under this folder of the source tree.
+Seeds ReadAll(std::string_view folder, std::string_view extension);
 // The listings of the text cases.
 Seeds CaseListings();
 

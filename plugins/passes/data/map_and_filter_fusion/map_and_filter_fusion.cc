@@ -5,7 +5,7 @@
 // `first` and `second` only pick an argument, and TensorFlow does that without a function call. So
 // each element costs one call in place of two, and the predicate runs in parallel if the map does.
 //
-// It declines if either function has effects or is free already, and if the map would take an
+// It declines if either function has effects or only picks arguments, and if the map would take an
 // OutOfRange error of the predicate for the end of the dataset.
 
 #include <grapnel/plugin.hpp>

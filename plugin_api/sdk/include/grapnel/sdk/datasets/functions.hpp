@@ -48,7 +48,7 @@ class FunctionBuilder {
 /// Gives `stage` the op and the attributes of `like`, but for those in `changed`.
 void MutateLike(Node stage, Node like, List<Output> inputs, List<NamedAttr> changed);
 
-/// What is proved of such a function.
+/// What is proved of a function whose ops are all element-wise and cannot fail.
 struct Elementwise {
   /// Of the one output of each node. For a `_Retval`, of its input.
   NodeMap<Shape> shapes;
