@@ -134,7 +134,8 @@ def test_structs_of_other_sizes_are_taken(name, grapnel, write, test_plugins):
 @pytest.mark.parametrize(
     "line",
     ["# flag: --passes prune", "#flags: --fetch x", "# Flags: --fetch x", "# flags --fetch x"]
-    + ["# falgs: --fetch x", "  # flags: --fetch x", "## flags : --fetch x", "# shows: shapes", "# show costs"],
+    + ["# falgs: --fetch x", "  # flags: --fetch x", "## flags : --fetch x"]
+    + ["# shows: shapes", "# show costs"],
 )
 def test_a_near_miss_of_a_directive_is_an_error(line, grapnel, write):
     case = write("case.graph", f"{line}\nx = Placeholder() {{dtype: float}}")
@@ -142,7 +143,8 @@ def test_a_near_miss_of_a_directive_is_an_error(line, grapnel, write):
 
 
 @pytest.mark.parametrize(
-    "line", ["# flags are not needed", "# slow: it has two loops", "# Shows shapes of x", "# how: by hand", "#"]
+    "line",
+    ["# flags are not needed", "# slow: it has two loops", "# Shows shapes of x", "# how: by hand", "#"],
 )
 def test_other_comments_stay_comments(line, grapnel, write):
     grapnel("plugin", "test", write("case.graph", f"{line}\nx = Placeholder() {{dtype: float}}"))
