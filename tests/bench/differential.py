@@ -28,7 +28,6 @@ from random_graphs.generator import Case, generate  # noqa: E402
 from random_graphs.shrinker import explain  # noqa: E402
 from reference import ROOT, Grapnel  # noqa: E402
 
-
 SPAWN = multiprocessing.get_context("spawn")
 # In seconds. Loading TensorFlow takes a few, and a graph a few hundredths.
 PATIENCE = 30
