@@ -34,7 +34,14 @@ endforeach()
 grapnel_add_bundled_plugin(shape_functions handlers/shapes)
 grapnel_add_bundled_plugin(cost_handlers handlers/costs)
 grapnel_add_bundled_plugin(evaluators handlers/evaluators)
-target_link_libraries(evaluators PRIVATE Eigen3::Eigen)
+
+# What the two plugins of evaluators share: views, element types and element-wise loops.
+file(GLOB sources CONFIGURE_DEPENDS handlers/elements/*.cc)
+add_library(handler_elements STATIC ${sources})
+target_include_directories(handler_elements PUBLIC handlers/elements)
+target_link_libraries(handler_elements PUBLIC grapnel::plugin_api PRIVATE Eigen3::Eigen)
+target_link_libraries(evaluators PRIVATE handler_elements)
+add_subdirectory(handlers/kernels)
 
 # The host runs only the plugins on this list in its own process.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR}/bundled.txt CONTENT "${bundled}")
