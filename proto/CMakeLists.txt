@@ -1,5 +1,5 @@
 add_library(grapnel_proto STATIC)
-foreach(name graph saved_model records)
+foreach(name graph saved_model records checkpoint)
   add_custom_command(
     OUTPUT ${name}.pb.cc ${name}.pb.h
     COMMAND protobuf::protoc --cpp_out=${PROJECT_BINARY_DIR} proto/${name}.proto

@@ -24,6 +24,8 @@ add_test_plugin(walks walks.cc)
 target_link_libraries(walks PRIVATE grapnel::sdk)
 add_test_plugin(dies_loading unloadable.c DIES)
 add_test_plugin(needs_newer_abi unloadable.c)
+add_library(file_system MODULE plugins/file_system.c)
+set_target_properties(file_system PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins/file_system)
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} passes/* handlers/*)
 foreach(folder IN LISTS folders)

@@ -2,7 +2,7 @@
 
     ./dev python tools/generate_protos.py
 
-Only the messages that grapnel's files can hold are written, in three files of our own layout.
+Only the messages that grapnel's files can hold are written, in four files of our own layout.
 """
 
 from collections.abc import Iterator
@@ -11,17 +11,21 @@ from typing import Any
 
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
+from tensorflow.core.framework import variable_pb2  # noqa: F401
 from tensorflow.core.protobuf import (  # noqa: F401  (importing fills the pool)
     config_pb2,
     saved_model_pb2,
     tensor_bundle_pb2,
 )
+from tensorflow.core.util import saved_tensor_slice_pb2  # noqa: F401
+from tensorflow.python.training import checkpoint_state_pb2  # noqa: F401
 
 # Each file holds its roots and whatever they need that no earlier file has.
 FILES = {
     "graph": ["GraphDef", "OpList"],
     "saved_model": ["SavedModel"],
     "records": ["StepStats", "BundleHeaderProto", "BundleEntryProto"],
+    "checkpoint": ["SavedTensorSlices", "CheckpointState", "VariableDef"],
 }
 
 

@@ -51,8 +51,7 @@ absl::StatusOr<Json> VariablesJson(const LoadedModel& loaded, const Source& sour
   if (!loaded.checkpoint || ListFolder(source.folder / "variables").empty()) return variables;
   ASSIGN_OR_RETURN(const CheckpointFiles::Entries* entries, loaded.checkpoint->Index());
   for (const auto& [key, entry] : *entries) {
-    // The slices of a partitioned variable lie under keys that start with a zero.
-    if (key[0] != '\0' && key != "_CHECKPOINTABLE_OBJECT_GRAPH")
+    if (key != "_CHECKPOINTABLE_OBJECT_GRAPH")
       variables.emplace_back(TensorJson(key, entry.type, entry.shape))["bytes"] = entry.size;
   }
   return variables;

@@ -7,7 +7,10 @@
 #include "host/cli/debugging.h"
 #include "host/cli/html_report.h"
 #include "host/formats/extension.h"
+#include "host/formats/foreign_formats.h"
 #include "host/formats/replacing.h"
+#include "host/formats/signals.h"
+#include "host/formats/streams.h"
 #include "host/pipeline/report.h"
 #include "host/values/units.h"
 
@@ -127,6 +130,8 @@ class Optimization {
 
 absl::Status Optimize(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
+  GuardFilesFromSignals();
+  RETURN_IF_ERROR(ReserveStandardOutput(arguments.output));
   std::optional<Progress> progress(!arguments.quiet);
   Progress::Show("reading " + arguments.input);
   RETURN_IF_ERROR(CheckReports(arguments));
@@ -134,6 +139,7 @@ absl::Status Optimize(const Arguments& arguments) {
                    Workspace::Open(arguments, /*is_lazy=*/arguments.dump_after.empty()));
   RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
   ASSIGN_OR_RETURN(Source source, Source::Open(arguments.input));
+  source.follows_links = arguments.load.follows_links;
   LoadOptions options = arguments.load;
   const bool freezes = options.one_signature =
       AsksForFrozenGraph(source, options, arguments.output);
@@ -155,7 +161,8 @@ absl::Status Optimize(const Arguments& arguments) {
   Progress::Show("writing " + arguments.output);
   RETURN_IF_ERROR(SaveModels(open.source, open.graphs, freezes, arguments.output));
   progress.reset();
-  if (!freezes) std::ranges::for_each(LinkWarnings(open.source), Warn);
+  if (!freezes) std::ranges::for_each(LinkWarnings(open.source, arguments.output), Warn);
+  std::ranges::for_each(ForeignNameWarnings(arguments.output), Warn);
 
   if (!arguments.quiet) {
     PrintTable(optimization.records());

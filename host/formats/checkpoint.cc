@@ -1,123 +1,285 @@
 #include "host/formats/checkpoint.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <leveldb/env.h>
-#include <leveldb/iterator.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
+#include <fnmatch.h>
 
-#include <bit>
-#include <boost/crc.hpp>
+#include <algorithm>
+#include <set>
 
-#include "absl/strings/str_format.h"
+#include "host/formats/foreign_formats.h"
+#include "host/values/wire.h"
+#include "proto/checkpoint.pb.h"
 #include "proto/records.pb.h"
 
 namespace grapnel::host {
 namespace {
 
-// CRC-32C, masked as LevelDB and TensorFlow store it.
-uint32_t MaskedCrc(std::string_view bytes) {
-  const uint32_t crc = boost::crc<32, 0x1EDC6F41, ~0U, ~0U, true, true>(bytes.data(), bytes.size());
-  return std::rotr(crc, 15) + 0xA282EAD8;
+using tensorflow::BundleEntryProto;
+using tensorflow::SavedSliceMeta;
+using tensorflow::SavedTensorSlices;
+
+// Each is held against all the others.
+constexpr size_t kMaxSlices = 10'000;
+
+absl::Status Corrupt(const Path& path, const absl::Status& cause) {
+  return At(Concat(path.string(), ": not a sound checkpoint"), cause);
 }
 
-// The footer of a table says where two blocks are, and has no checksum. LevelDB allocates as much
-// as it says before it reads.
-bool HasSoundFooter(std::string_view table) {
-  constexpr size_t kFooterBytes = 48;
-  if (table.size() < kFooterBytes) return false;
-  google::protobuf::io::CodedInputStream footer(
-      reinterpret_cast<const uint8_t*>(table.data()) + table.size() - kFooterBytes, kFooterBytes);
-  for (int field = 0; field < 4; ++field) {
-    uint64_t offset_or_size = 0;
-    if (!footer.ReadVarint64(&offset_or_size) || offset_or_size > table.size()) return false;
+absl::StatusOr<SortedTable> OpenTable(const Path& path) {
+  ASSIGN_OR_RETURN(Bytes content, MapFile(path, INT64_MAX));
+  RETURN_IF_ERROR(CheckNotPointer(path, content.view));
+  absl::StatusOr<SortedTable> table = SortedTable::Open(std::move(content));
+  RETURN_IF_ERROR(Corrupt(path, table.status()));
+  return table;
+}
+
+// PREFIX, or each PREFIX-00000-of-00002.
+std::vector<Path> Version1Shards(const Path& prefix) {
+  if (Exists(prefix) && !IsFolder(prefix)) return {prefix};
+  const std::string stem = prefix.filename();
+  std::vector<Path> shards = ListFolder(prefix.has_parent_path() ? prefix.parent_path() : ".");
+  std::erase_if(shards, [&](const Path& path) {
+    const std::string name = path.filename();
+    return !name.starts_with(stem) || fnmatch(R"(-?????-of-?????)", &name[stem.size()], 0) != 0;
+  });
+  return shards;
+}
+
+absl::StatusOr<Dims> WholeShape(const tensorflow::TensorShapeProto& proto) {
+  PartialShape shape = DecodeShape(proto.SerializeAsString());
+  if (!shape || !ElementCount(*shape)) return Error("the shape of an entry is malformed");
+  return *std::move(shape);
+}
+
+absl::Status AddPiece(SavedPiece piece, CheckpointEntry& entry) {
+  const std::optional<TensorSlice> slice =
+      piece.slice_proto ? TensorSlice::Decode(*piece.slice_proto, entry.shape)
+                        : TensorSlice::Whole(entry.shape);
+  if (!slice || piece.offset < 0 || piece.size < 0 ||
+      __builtin_add_overflow(entry.size, piece.size, &entry.size)) {
+    return Error("an entry is malformed");
   }
-  return true;
+  if (entry.pieces.size() == kMaxSlices)
+    return Error("a tensor has more slices than the limit of ", kMaxSlices);
+  const auto overlaps = [&](const SavedPiece& other) {
+    return slice->Overlap(other.slice).has_value();
+  };
+  if (std::ranges::any_of(entry.pieces, overlaps)) return Error("two slices of a tensor overlap");
+  piece.slice = *slice;
+  entry.pieces.push_back(std::move(piece));
+  return absl::OkStatus();
+}
+
+using BundleEntries = std::map<std::string, BundleEntryProto, std::less<>>;
+
+absl::StatusOr<CheckpointEntry> EntryOf(std::string_view key, const BundleEntries& protos) {
+  const auto piece_of = [](const BundleEntryProto& proto, std::optional<std::string> slice) {
+    return SavedPiece{{},           std::move(slice), proto.shard_id(), proto.offset(),
+                      proto.size(), proto.crc32c()};
+  };
+  const BundleEntryProto& whole = protos.find(key)->second;
+  CheckpointEntry entry = {whole.dtype()};
+  ASSIGN_OR_RETURN(entry.shape, WholeShape(whole.shape()));
+  if (whole.slices().empty()) RETURN_IF_ERROR(AddPiece(piece_of(whole, std::nullopt), entry));
+  for (const tensorflow::TensorSliceProto& slice : whole.slices()) {
+    const auto found = protos.find(SliceKey(key, slice.SerializeAsString()));
+    if (found == protos.end()) return Error("a slice of ", Quoted(key), " is missing");
+    RETURN_IF_ERROR(AddPiece(piece_of(found->second, slice.SerializeAsString()), entry));
+  }
+  return entry;
+}
+
+absl::Status AddVersion1Slices(const SavedSliceMeta& meta, int32_t shard, CheckpointEntry& entry) {
+  ASSIGN_OR_RETURN(Dims shape, WholeShape(meta.shape()));
+  if (!entry.pieces.empty() && (entry.type != meta.type() || entry.shape != shape))
+    return Error("its shards disagree on ", Quoted(meta.name()));
+  entry.type = meta.type();
+  entry.shape = std::move(shape);
+  for (const tensorflow::TensorSliceProto& slice : meta.slice()) {
+    RETURN_IF_ERROR(AddPiece({{}, slice.SerializeAsString(), shard}, entry));
+    const auto width = static_cast<int64_t>(std::max<size_t>(grapnel_dtype_size(entry.type), 1));
+    SavedPiece& piece = entry.pieces.back();
+    piece.size = std::min(piece.slice.elements(), kMaxMessageBytes + 1) * width;
+    entry.size += piece.size;
+  }
+  return absl::OkStatus();
+}
+
+// The record has the elements alone. A message is merged with what follows it.
+TensorPtr DecodeVersion1(std::string_view record, DType type, const Dims& sizes) {
+  if (std::ssize(record) > kMaxMessageBytes) return nullptr;
+  WireWriter proto;
+  proto.Borrow(FieldOf(FieldOf(record, SavedTensorSlices::kDataFieldNumber),
+                       tensorflow::SavedSlice::kDataFieldNumber));
+  if (proto.size() == 0 && ElementCount(sizes) != 0) return nullptr;
+  proto.Varint(tensorflow::TensorProto::kDtypeFieldNumber, type);
+  proto.Message(tensorflow::TensorProto::kTensorShapeFieldNumber,
+                EncodeShape({sizes.data(), static_cast<int32_t>(sizes.size())}));
+  const Bytes bytes = Bytes::Of(proto.Flatten());
+  const TensorPtr tensor = DecodeTensor(bytes.view, bytes.owner);
+  return tensor && tensor->stored == tensor->elements ? tensor : nullptr;
 }
 
 bool IsReadable(const CheckpointEntry& entry) {
-  return !entry.is_partitioned && entry.shape && grapnel_dtype_size(entry.type) > 0;
+  return entry.type == GRAPNEL_DT_STRING ||
+         (entry.type < GRAPNEL_DT_REF && grapnel_dtype_size(entry.type) > 0);
 }
 
 }  // namespace
 
+absl::StatusOr<CheckpointFiles::Entries> CheckpointFiles::ReadIndex() {
+  ASSIGN_OR_RETURN(const SortedTable table, OpenTable(index_path_));
+  BundleEntries protos;
+  const auto add = [&](std::string_view key, std::string_view bytes) {
+    const std::string value(bytes);
+    if (!key.empty()) {
+      return protos[std::string(key)].ParseFromString(value) ? absl::OkStatus()
+                                                             : Error("an entry is malformed");
+    }
+    tensorflow::BundleHeaderProto header;
+    if (!header.ParseFromString(value)) return Error("its header is malformed");
+    shard_count_ = header.num_shards();
+    return header.endianness() == tensorflow::BundleHeaderProto::LITTLE ? absl::OkStatus()
+                                                                        : Error("it is big-endian");
+  };
+  RETURN_IF_ERROR(Corrupt(index_path_, table.ForEach(add)));
+  Entries entries;
+  for (const auto& proto : protos) {
+    // Slices lie under keys that start with a zero.
+    if (proto.first[0] == '\0') continue;
+    absl::StatusOr<CheckpointEntry> entry = EntryOf(proto.first, protos);
+    RETURN_IF_ERROR(Corrupt(index_path_, entry.status()));
+    entries[proto.first] = *std::move(entry);
+  }
+  return entries;
+}
+
+absl::Status CheckpointFiles::ReadVersion1(const Path& path, Entries& entries) {
+  ASSIGN_OR_RETURN(const SortedTable table, OpenTable(path));
+  const auto shard = static_cast<int32_t>(tables_.size());
+  tables_.emplace_back(path, table);
+  const auto add = [&](std::string_view /*key*/, std::string_view bytes) {
+    SavedTensorSlices contents;
+    if (!contents.ParseFromString(std::string(bytes)) || !contents.has_meta())
+      return Error("its table of contents is malformed");
+    for (const SavedSliceMeta& meta : contents.meta().tensor())
+      RETURN_IF_ERROR(AddVersion1Slices(meta, shard, entries[meta.name()]));
+    return absl::OkStatus();
+  };
+  return Corrupt(path, table.Visit("", add));
+}
+
 absl::StatusOr<const CheckpointFiles::Entries*> CheckpointFiles::Index() {
   if (entries_) return &*entries_;
-  const std::string path = prefix_.string() + ".index";
-  const auto corrupt = [&](std::string_view why) {
-    return Error(path, ": not a checkpoint index: ", why);
-  };
-  ASSIGN_OR_RETURN(const Bytes content, MapFile(path, kMaxMessageBytes));
-  if (!HasSoundFooter(content.view)) return corrupt("it is cut short, or its footer is malformed");
-  leveldb::RandomAccessFile* opened = nullptr;
-  leveldb::Status status = leveldb::Env::Default()->NewRandomAccessFile(path, &opened);
-  const std::unique_ptr<leveldb::RandomAccessFile> file(opened);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* read = nullptr;
-  if (status.ok()) status = leveldb::Table::Open(options, file.get(), content.view.size(), &read);
-  const std::unique_ptr<leveldb::Table> table(read);
-  if (!status.ok()) return corrupt(status.ToString());
-
-  leveldb::ReadOptions checked;
-  checked.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> at(table->NewIterator(checked));
+  index_path_ = IndexPath(prefix_);
+  tables_.clear();
   Entries entries;
-  for (at->SeekToFirst(); at->Valid(); at->Next()) {
-    const std::string value = at->value().ToString();
-    if (at->key().empty()) {
-      tensorflow::BundleHeaderProto header;
-      if (!header.ParseFromString(value)) return corrupt("its header is malformed");
-      if (header.endianness() != tensorflow::BundleHeaderProto::LITTLE)
-        return corrupt("it is big-endian");
-      shard_count_ = header.num_shards();
-      continue;
-    }
-    tensorflow::BundleEntryProto entry;
-    if (!entry.ParseFromString(value)) return corrupt("an entry is malformed");
-    entries[at->key().ToString()] = {
-        entry.dtype(),          DecodeShape(entry.shape().SerializeAsString()),
-        entry.shard_id(),       entry.offset(),
-        entry.size(),           entry.crc32c(),
-        entry.slices_size() > 0};
+  const std::vector<Path> old = Exists(index_path_) ? std::vector<Path>() : Version1Shards(prefix_);
+  if (old.empty()) {
+    ASSIGN_OR_RETURN(entries, ReadIndex());
+  } else {
+    index_path_ = old.front();
+    for (const Path& shard : old) RETURN_IF_ERROR(ReadVersion1(shard, entries));
   }
-  if (!at->status().ok()) return corrupt(at->status().ToString());
   return &entries_.emplace(std::move(entries));
 }
 
-absl::StatusOr<std::optional<int64_t>> CheckpointFiles::SizeOf(std::string_view key) {
+absl::StatusOr<const CheckpointEntry*> CheckpointFiles::Find(std::string_view key) {
   ASSIGN_OR_RETURN(const Entries* entries, Index());
-  const auto found = entries->find(key);
-  if (found == entries->end())
-    return Error(prefix_.string(), ".index: no variable is saved as ", Quoted(key),
-                 "; is it the checkpoint of another model?");
-  if (!IsReadable(found->second)) return std::nullopt;
-  return found->second.size;
+  if (const auto found = entries->find(key); found != entries->end()) return &found->second;
+  return Error(index_path_.string(), ": no variable is saved as ", Quoted(key),
+               "; is it the checkpoint of another model?");
+}
+
+absl::StatusOr<std::optional<int64_t>> CheckpointFiles::SizeOf(std::string_view key) {
+  ASSIGN_OR_RETURN(const CheckpointEntry* entry, Find(key));
+  return IsReadable(*entry) ? std::optional(entry->size) : std::nullopt;
+}
+
+Path CheckpointFiles::PathOfShard(int32_t shard) const {
+  return tables_.empty() ? ShardPath(prefix_, shard, shard_count_) : tables_[shard].first;
+}
+
+absl::StatusOr<BundledTensor> CheckpointFiles::Bundled(std::string_view key,
+                                                       const SavedPiece& piece) {
+  if (!tables_.empty()) {
+    ASSIGN_OR_RETURN(const TensorPtr tensor, ReadPiece(key, piece));
+    return Bundle(tensor);
+  }
+  const Path path = PathOfShard(piece.shard);
+  if (!shards_.contains(piece.shard)) {
+    ASSIGN_OR_RETURN(Bytes shard, MapFile(path, INT64_MAX));
+    RETURN_IF_ERROR(CheckNotPointer(path, shard.view));
+    shards_[piece.shard] = std::move(shard);
+  }
+  const Bytes& shard = shards_[piece.shard];
+  if (piece.offset > std::ssize(shard.view) - piece.size)
+    return Error(path.string(), ": the file ends before ", Quoted(key), " does");
+  return BundledTensor{{shard.view.substr(piece.offset, piece.size), shard.owner}, piece.checksum};
+}
+
+absl::StatusOr<TensorPtr> CheckpointFiles::ReadPiece(std::string_view key,
+                                                     const SavedPiece& piece) {
+  const DType type = entries_->find(key)->second.type;
+  TensorPtr tensor;
+  if (tables_.empty()) {
+    ASSIGN_OR_RETURN(const BundledTensor bundled, Bundled(key, piece));
+    tensor = Unbundle(type, piece.slice.sizes, bundled);
+  } else {
+    const auto decode = [&](std::string_view /*key*/, std::string_view record) {
+      tensor = DecodeVersion1(record, type, piece.slice.sizes);
+      return absl::OkStatus();
+    };
+    const auto& [path, table] = tables_[piece.shard];
+    RETURN_IF_ERROR(Corrupt(path, table.Visit(SliceKey(key, *piece.slice_proto), decode)));
+  }
+  if (tensor) return tensor;
+  return Error(PathOfShard(piece.shard).string(), ": ", Quoted(key),
+               " is corrupt: it does not match its size or checksum");
 }
 
 absl::StatusOr<TensorPtr> CheckpointFiles::Read(std::string_view key) {
-  ASSIGN_OR_RETURN(const std::optional<int64_t> size, SizeOf(key));
-  if (!size || *size > kMaxMessageBytes)
-    return Error(prefix_.string(), ".index: ", Quoted(key), " cannot be read as one tensor");
-  const CheckpointEntry& entry = entries_->find(key)->second;
-  const std::string path =
-      absl::StrFormat("%s.data-%05d-of-%05d", prefix_.string(), entry.shard, shard_count_);
-  if (!shards_.contains(entry.shard)) {
-    ASSIGN_OR_RETURN(Bytes shard, MapFile(path, INT64_MAX));
-    shards_[entry.shard] = std::move(shard);
+  ASSIGN_OR_RETURN(const CheckpointEntry* entry, Find(key));
+  return Read(key, TensorSlice::Whole(entry->shape));
+}
+
+absl::StatusOr<TensorPtr> CheckpointFiles::Read(std::string_view key, const TensorSlice& slice) {
+  ASSIGN_OR_RETURN(const CheckpointEntry* entry, Find(key));
+  const auto fail = [&](std::string_view why) {
+    return Error(index_path_.string(), ": ", Quoted(key), " cannot be read: ", why);
+  };
+  if (!IsReadable(*entry)) return fail("it holds neither numbers nor strings");
+  const auto width = static_cast<int64_t>(std::max<size_t>(grapnel_dtype_size(entry->type), 1));
+  if (slice.elements() > kMaxMessageBytes / width) return fail("it is past the limit of 2 GiB");
+  std::vector<TensorPiece> pieces;
+  int64_t covered = 0;
+  for (const SavedPiece& piece : entry->pieces) {
+    const std::optional<TensorSlice> shared = piece.slice.Overlap(slice);
+    if (!shared) continue;
+    covered += shared->elements();
+    ASSIGN_OR_RETURN(TensorPtr value, ReadPiece(key, piece));
+    pieces.push_back({piece.slice, std::move(value)});
   }
-  const Bytes& shard = shards_[entry.shard];
-  const auto width = static_cast<int64_t>(grapnel_dtype_size(entry.type));
-  const std::optional<int64_t> elements = ElementCount(*entry.shape);
-  if (entry.offset < 0 || entry.size < 0 || entry.offset > std::ssize(shard.view) - entry.size) {
-    return Error(path, ": the file ends before ", Quoted(key), " does");
+  if (covered != slice.elements()) return fail("some of its slices are not there");
+  return Assemble(entry->type, slice, pieces);
+}
+
+std::vector<Path> CheckpointFiles::SoundFiles() {
+  if (!Index().ok()) return {};
+  std::map<int32_t, uint64_t> sound_bytes;
+  std::set<int32_t> unsound;
+  for (const auto& [key, entry] : *entries_) {
+    for (const SavedPiece& piece : entry.pieces) {
+      sound_bytes[piece.shard] += piece.size;
+      if (!ReadPiece(key, piece).ok()) unsound.insert(piece.shard);
+    }
   }
-  const std::string_view bytes = shard.view.substr(entry.offset, entry.size);
-  if (entry.size % width != 0 || elements != entry.size / width ||
-      MaskedCrc(bytes) != entry.masked_crc) {
-    return Error(path, ": ", Quoted(key), " is corrupt: it does not match its size or checksum");
+  std::vector<Path> files;
+  if (tables_.empty()) files.push_back(index_path_);
+  for (const auto& [shard, bytes] : sound_bytes) {
+    if (!unsound.contains(shard) && (!tables_.empty() || bytes == shards_[shard].view.size()))
+      files.push_back(PathOfShard(shard));
   }
-  return Tensor::View(entry.type, *entry.shape, *elements, bytes.data(), shard.owner);
+  return files;
 }
 
 }  // namespace grapnel::host

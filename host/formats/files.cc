@@ -1,7 +1,5 @@
 #include "host/formats/files.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -10,23 +8,30 @@
 #include <climits>
 #include <cstring>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/hash/hash.h"
+#include "host/formats/signals.h"
 
 namespace grapnel::host {
 
 namespace fs = std::filesystem;
 
-int WriteAndClose(int file, std::span<const std::string_view> pieces) {
+int WriteAll(int file, std::span<const std::string_view> pieces) {
   std::vector<iovec> parts;
   for (const std::string_view piece : pieces) {
-    if (!piece.empty()) parts.push_back({const_cast<char*>(piece.data()), piece.size()});
+    for (size_t start = 0; start < piece.size(); start += kBytesBetweenInterrupts) {
+      const std::string_view part = piece.substr(start, kBytesBetweenInterrupts);
+      parts.push_back({const_cast<char*>(part.data()), part.size()});
+    }
   }
-  int failure = 0;
-  for (std::span<iovec> rest = parts; !rest.empty() && failure == 0;) {
-    ssize_t done =
-        writev(file, rest.data(), static_cast<int>(std::min<size_t>(rest.size(), IOV_MAX)));
-    if (done < 0 && errno != EINTR) failure = errno;
+  for (std::span<iovec> rest = parts; !rest.empty();) {
+    int count = 0;
+    for (size_t size = 0; count < std::min<int64_t>(std::ssize(rest), IOV_MAX); ++count) {
+      if (size >= kBytesBetweenInterrupts) break;
+      size += rest[count].iov_len;
+    }
+    ssize_t done = writev(file, rest.data(), count);
+    if (done < 0 && errno != EINTR) return errno;
+    if (IsInterrupted()) return EINTR;
     while (done > 0) {
       const size_t step = std::min<size_t>(done, rest[0].iov_len);
       rest[0] = {static_cast<char*>(rest[0].iov_base) + step, rest[0].iov_len - step};
@@ -34,6 +39,11 @@ int WriteAndClose(int file, std::span<const std::string_view> pieces) {
       done -= static_cast<ssize_t>(step);
     }
   }
+  return 0;
+}
+
+int WriteAndClose(int file, std::span<const std::string_view> pieces) {
+  const int failure = WriteAll(file, pieces);
   return close(file) != 0 && failure == 0 ? errno : failure;
 }
 
@@ -44,50 +54,6 @@ Bytes Bytes::Of(std::string text) {
 
 absl::Status SystemStatus(const Path& path, int number) {
   return number == 0 ? absl::OkStatus() : Error(path.string(), ": ", std::strerror(number));
-}
-
-absl::StatusOr<Bytes> MapFile(const Path& path, int64_t max_bytes) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return SystemStatus(path, errno);
-  const absl::Cleanup closer = [file] { close(file); };
-  struct stat info = {};
-  if (fstat(file, &info) != 0) return SystemStatus(path, errno);
-  if (!S_ISREG(info.st_mode)) return Error(path.string(), ": not a regular file");
-  if (info.st_size > max_bytes) {
-    return Error(path.string(), ": ", info.st_size, " bytes is past the limit of ", max_bytes);
-  }
-  const auto size = static_cast<size_t>(info.st_size);
-  if (size == 0) return Bytes{""};
-  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (data == MAP_FAILED) return SystemStatus(path, errno);
-  return Bytes{{static_cast<const char*>(data), size},
-               std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); })};
-}
-
-absl::Status MakeFolderLike(const Path& example, const Path& folder) {
-  if (mkdir(folder.c_str(), 0777) != 0) return SystemStatus(folder, errno);
-  struct stat info = {};
-  if (stat(example.c_str(), &info) == 0) chmod(folder.c_str(), info.st_mode | S_IRWXU);
-  return absl::OkStatus();
-}
-
-absl::Status CopyTree(const Path& from, const Path& to, const Path& within) {
-  std::error_code error;
-  if (fs::is_symlink(from, error) && !(fs::is_regular_file(from, error) && Holds(within, from))) {
-    const Path target = Resolved(from.parent_path() / fs::read_symlink(from, error));
-    const bool is_inner = Holds(within, target);
-    fs::create_symlink(is_inner ? target.lexically_relative(Resolved(from.parent_path())) : target,
-                       to, error);
-  } else if (IsFolder(from)) {
-    if (const fs::directory_iterator readable(from, error); error)
-      return SystemStatus(from, error.value());
-    RETURN_IF_ERROR(MakeFolderLike(from, to));
-    for (const Path& entry : ListFolder(from))
-      RETURN_IF_ERROR(CopyTree(entry, to / entry.filename(), within));
-  } else if (fs::copy_file(from, to, error)) {
-    fs::permissions(to, fs::perms::owner_write, fs::perm_options::add, error);
-  }
-  return error ? Error("cannot copy ", from.string(), ": ", error.message()) : absl::OkStatus();
 }
 
 std::vector<Path> LinksOutOf(const Path& folder) {

@@ -1,4 +1,4 @@
-// Reading, listing and copying files.
+// Reading, writing and listing files.
 #ifndef GRAPNEL_HOST_FORMATS_FILES_H_
 #define GRAPNEL_HOST_FORMATS_FILES_H_
 
@@ -21,7 +21,11 @@ struct Bytes {
   std::shared_ptr<const void> owner;
 };
 
-// Returns 0 or an errno.
+// Long writes and copies stop this often to see whether the user has pressed Ctrl-C.
+inline constexpr size_t kBytesBetweenInterrupts = 32 << 20;
+
+// These return 0 or an errno.
+int WriteAll(int file, std::span<const std::string_view> pieces);
 int WriteAndClose(int file, std::span<const std::string_view> pieces);
 
 // All errors below name the file.
@@ -31,12 +35,6 @@ absl::Status SystemStatus(const Path& path, int number);
 
 absl::StatusOr<Bytes> MapFile(const Path& path, int64_t max_bytes);
 
-// With the permissions of `example` if that exists, but always open to its owner.
-absl::Status MakeFolderLike(const Path& example, const Path& folder);
-
-// Copies a file or a tree, writable even if the original is not. A link to a file inside `within`
-// gives a copy of that file. Any other link gives a link to the same place, and is not followed.
-absl::Status CopyTree(const Path& from, const Path& to, const Path& within);
 // The links under `folder` that lead out of it.
 std::vector<Path> LinksOutOf(const Path& folder);
 

@@ -2,6 +2,8 @@
 #ifndef GRAPNEL_HOST_FORMATS_MODEL_FILE_H_
 #define GRAPNEL_HOST_FORMATS_MODEL_FILE_H_
 
+#include <set>
+
 #include "host/formats/checkpoint.h"
 #include "host/formats/interface.h"
 #include "host/formats/message.h"
@@ -11,7 +13,7 @@ namespace grapnel::host {
 
 // The message of a model, and where it came from.
 struct Source {
-  // A file, or a SavedModel's folder.
+  // A file, a pipe or "-", a SavedModel's folder, or a folder of numbered versions of one.
   static absl::StatusOr<Source> Open(const Path& path);
 
   Path path;
@@ -20,6 +22,10 @@ struct Source {
   Message message;
   // Of the file, when it was opened.
   uint64_t identity = 0;
+  // Whether a copy takes in all that links out of the folder lead to.
+  bool follows_links = false;
+  // What it takes in anyway. Worked out when first needed, which reads the whole checkpoint.
+  mutable std::optional<std::set<Path>> proven_parts;
 };
 
 struct LoadOptions {
@@ -27,10 +33,12 @@ struct LoadOptions {
   // Which MetaGraph of a SavedModel to keep, and which of its signatures. Empty for all.
   std::vector<std::string> tags;
   std::vector<std::string> signatures;
-  // The prefix of a checkpoint, in place of a SavedModel's own.
+  // A checkpoint, as FindCheckpoint takes it, in place of a SavedModel's own.
   std::string checkpoint;
   // Keep one MetaGraph and one way of running it, the usual one unless the above say which.
   bool one_signature = false;
+  // For the source, where a copy of it is written.
+  bool follows_links = false;
 };
 
 // One graph of a file. A SavedModel has one for each set of tags.
@@ -51,9 +59,10 @@ bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const 
 // Fails early if `out` is a place that the source must not be written to.
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out);
 
-// One for each link that leads out of a SavedModel's folder, which a written one would hold too.
-std::vector<std::string> LinkWarnings(const Source& source);
+// One for each link out of the source's folder that the SavedModel written to `out` holds too.
+std::vector<std::string> LinkWarnings(const Source& source, const Path& out);
 
+// To a place that has passed CheckDestination.
 // As text if `out` ends in .pbtxt. Whatever fails, `out` is as it was.
 absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
                         const Path& out);

@@ -5,9 +5,12 @@
 
 #include "absl/strings/str_join.h"
 #include "host/formats/extension.h"
+#include "host/formats/foreign_formats.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
 #include "host/formats/model_file.h"
+#include "host/formats/model_folder.h"
+#include "host/formats/streams.h"
 #include "host/graph/verifier.h"
 #include "host/values/wire.h"
 #include "proto/saved_model.pb.h"
@@ -85,9 +88,10 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
   if (loaded.meta) loaded.meta->Bind(model, !options.interface.fetches.empty());
   ASSIGN_OR_RETURN(loaded.keeps_unread, BindInterface(model, options.interface));
   if (!options.checkpoint.empty() || !source.folder.empty()) {
-    const Path own = source.folder / "variables" / "variables";
-    loaded.checkpoint = std::make_shared<CheckpointFiles>(
-        options.checkpoint.empty() ? own : Path(options.checkpoint));
+    ASSIGN_OR_RETURN(const Path prefix, options.checkpoint.empty()
+                                            ? source.folder / "variables" / "variables"
+                                            : FindCheckpoint(options.checkpoint));
+    loaded.checkpoint = std::make_shared<CheckpointFiles>(prefix);
     model.checkpoint = loaded.checkpoint;
   }
   return loaded;
@@ -118,15 +122,16 @@ absl::StatusOr<std::vector<LoadedModel>> LoadAll(const Source& source, const OpC
 
 absl::StatusOr<Source> Source::Open(const Path& path) {
   Source source = {path};
-  if (IsFolder(path)) {
-    source.path /= Exists(path / "saved_model.pb") ? "saved_model.pb" : "saved_model.pbtxt";
-    if (!Exists(source.path))
-      return Error(path.string(), ": the folder holds no saved_model.pb or saved_model.pbtxt");
+  const bool is_stream = IsStream(path);
+  if (!is_stream && IsFolder(path)) {
+    ASSIGN_OR_RETURN(source.path, FindModelFile(path));
   }
   source.identity = IdentityOf(source.path);
-  ASSIGN_OR_RETURN(Bytes content, MapFile(source.path, kMaxMessageBytes));
+  ASSIGN_OR_RETURN(Bytes content,
+                   (is_stream ? ReadStream : MapFile)(source.path, kMaxMessageBytes));
   // Weights are written from the mapping, which is three times as slow if that has to fault.
   madvise(const_cast<char*>(content.view.data()), content.view.size(), MADV_POPULATE_READ);
+  RETURN_IF_ERROR(CheckNotForeign(source.path, content.view));
   if (HasExtension(path, ".graph") && source.path == path) {
     content.view = WithoutByteOrderMark(content.view);
     source.message = {MessageKind::kListing, std::move(content)};

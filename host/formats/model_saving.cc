@@ -1,26 +1,16 @@
 #include <algorithm>
-#include <set>
 
 #include "host/formats/extension.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/model_file.h"
+#include "host/formats/model_folder.h"
 #include "host/formats/replacing.h"
+#include "host/formats/streams.h"
 #include "host/values/wire.h"
 #include "proto/saved_model.pb.h"
 
 namespace grapnel::host {
 namespace {
-
-bool IsModelFile(const Path& path) {
-  return path.filename() == "saved_model.pb" || path.filename() == "saved_model.pbtxt";
-}
-
-// What a SavedModel's folder holds of the model itself, as against what its owner keeps beside it.
-bool IsPartOfModel(const Path& entry) {
-  static constexpr std::string_view kParts[] = {
-      "variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb", "debug"};
-  return IsModelFile(entry) || std::ranges::count(kParts, entry.filename().string()) > 0;
-}
 
 Path FolderOf(const Path& out) {
   if (!IsModelFile(out)) return out;
@@ -44,24 +34,6 @@ absl::Status CheckUnchanged(const Source& source) {
   return Error(source.path.string(), " was replaced during this run, so nothing is written");
 }
 
-// Replacing `folder` would delete what such a link leads to, which may be the only copy.
-absl::Status CheckNoLinkInto(const Source& source, const Path& folder) {
-  if (source.folder.empty() || Resolved(source.folder) == Resolved(folder)) return absl::OkStatus();
-  std::set<Path> seen = {Resolved(source.folder)};
-  for (std::vector<Path> todo = {source.folder}; !todo.empty();) {
-    const Path place = todo.back();
-    todo.pop_back();
-    for (const Path& link : LinksOutOf(place)) {
-      if (Holds(folder, link)) {
-        return Error(link.string(), ": is a link to ", Resolved(link).string(),
-                     ", which replacing ", folder.string(), " would delete; choose another OUT");
-      }
-      if (IsFolder(link) && seen.insert(Resolved(link)).second) todo.push_back(link);
-    }
-  }
-  return absl::OkStatus();
-}
-
 // `stale` names the entries of the source's folder that no longer match the message.
 absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
                              const std::vector<Path>& stale, const Path& out) {
@@ -69,23 +41,7 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
   const Path name = IsModelFile(out)          ? out.filename()
                     : source.message.was_text ? "saved_model.pbtxt"
                                               : "saved_model.pb";
-  const auto is_outdated = [&](const Path& entry) {
-    return IsModelFile(entry) || IsDraft(entry) || std::ranges::count(stale, entry.filename()) > 0;
-  };
-  // Listed before the draft exists, since that may lie inside the source.
-  std::vector<Path> carried =
-      source.folder.empty() ? std::vector<Path>() : ListFolder(source.folder);
-  std::erase_if(carried,
-                [&](const Path& entry) { return is_outdated(entry) || Holds(entry, folder); });
-  for (const Path& entry : ListFolder(folder)) {
-    // A lone message brings no variables or assets, so it takes on those that are there.
-    if (is_outdated(entry) || (IsPartOfModel(entry) && !source.folder.empty())) continue;
-    std::erase_if(carried, [&](const Path& other) { return other.filename() == entry.filename(); });
-    carried.push_back(entry);
-  }
-  return ReplaceFolder(folder, [&](const Path& draft) {
-    for (const Path& entry : carried)
-      RETURN_IF_ERROR(CopyTree(entry, draft / entry.filename(), entry.parent_path()));
+  return WriteModelFolder(source, stale, folder, [&](const Path& draft) {
     RETURN_IF_ERROR(WriteMessage(MessageKind::kSavedModel, message, draft / name));
     return CheckUnchanged(source);
   });
@@ -97,7 +53,7 @@ bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const 
   const bool has_variables =
       source.message.kind == MessageKind::kSavedModel || !options.checkpoint.empty();
   return has_variables && !IsModelFile(out) &&
-         (HasExtension(out, ".pb") || HasExtension(out, ".pbtxt"));
+         (HasExtension(out, ".pb") || HasExtension(out, ".pbtxt") || IsSink(out));
 }
 
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out) {
@@ -106,35 +62,15 @@ absl::Status CheckDestination(const Source& source, bool frozen, const Path& out
         out.string(),
         ": a listing is not complete, so it is never written; `inspect --listing` prints one");
   if (frozen || source.message.kind != MessageKind::kSavedModel) {
-    return IsFolder(out) ? Error(out.string(), ": is a folder, and the result is a file")
-                         : absl::OkStatus();
+    const bool is_folder = !out.has_filename() || (IsFolder(out) && !IsSink(out));
+    return is_folder ? Error(out.string(), ": is a folder, and the result is a file")
+                     : absl::OkStatus();
   }
-  const Path folder = FolderOf(out);
-  if (!Exists(folder)) return absl::OkStatus();
-  if (!IsFolder(folder)) return Error(folder.string(), ": is a file, and a SavedModel is a folder");
-  RETURN_IF_ERROR(CheckNoLinkInto(source, folder));
-  std::error_code unreadable;
-  if (std::filesystem::is_empty(folder, unreadable) ||
-      std::ranges::any_of(ListFolder(folder), IsModelFile))
-    return absl::OkStatus();
-  return Error(folder.string(),
-               ": the folder is not empty and holds no SavedModel, so it is not replaced");
-}
-
-std::vector<std::string> LinkWarnings(const Source& source) {
-  std::vector<std::string> warnings;
-  for (const Path& link : LinksOutOf(source.folder)) {
-    if (IsModelFile(link)) continue;
-    warnings.push_back(
-        Concat(link.string(), ": is a link to ", Resolved(link).string(),
-               ", outside the model, and stays a link; `cp -rL` makes a whole copy"));
-  }
-  return warnings;
+  return CheckModelFolder(source, FolderOf(out));
 }
 
 absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
                         const Path& out) {
-  RETURN_IF_ERROR(CheckDestination(source, frozen, out));
   const LoadedModel& first = models.front();
   if (frozen) RETURN_IF_ERROR(CheckUnchanged(source));
   if (frozen || !first.meta)
@@ -162,6 +98,7 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {
   const auto& [kind, bytes, was_text] = source.message;
   if (kind == MessageKind::kListing) {
+    RETURN_IF_ERROR(CheckDestination(source, false, out));
     ASSIGN_OR_RETURN(const std::vector<LoadedModel> models, LoadModels(source, ops, {}));
     return SaveModels(source, models, false, out);
   }

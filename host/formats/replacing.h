@@ -8,12 +8,17 @@
 
 namespace grapnel::host {
 
-// Writes beside `path` and renames, so that `path` is never seen half written.
+// Both make the folders that lead to `path`, and fail if a file that is mapped has changed.
+
+// Writes beside `path` and renames, so that `path` is never seen half written. Standard output, a
+// pipe or a device is written to.
 absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces);
 absl::Status ReplaceFile(const Path& path, std::string_view content);
 
-// Has `fill` build a folder beside `path`, then swaps the two in one step and deletes the old one.
-absl::Status ReplaceFolder(const Path& path, const std::function<absl::Status(const Path&)>& fill);
+// Has `fill` build a new folder, which takes the place of `path` but for the `staying` entries of
+// that. It is one step where the file system can exchange two folders, else one for each entry.
+absl::Status ReplaceFolder(const Path& path, const std::function<absl::Status(const Path&)>& fill,
+                           std::span<const Path> staying = {});
 
 // Whether it is one of the folders in which the above work.
 bool IsDraft(const Path& path);
