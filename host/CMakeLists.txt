@@ -10,6 +10,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+find_package(ZLIB REQUIRED)
+# The archive if there is one, since every shared library slows the program's start.
+find_library(MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
 find_path(LEVELDB_INCLUDE_DIR leveldb/table.h REQUIRED)
 
@@ -20,7 +24,7 @@ file(READ ops/tensorflow_ops.txt op_table)
 file(CONFIGURE OUTPUT tensorflow_ops.inc CONTENT "R\"table(@op_table@)table\"\n" @ONLY)
 
 # Each folder is a library that links the one before it, and so sees only the folders above.
-set(layers values ops graph formats registry analysis loader pipeline)
+set(layers values ops graph formats registry analysis interpreter loader pipeline)
 
 # All folders share one include root. So the headers of each are shadowed, for the folders above it,
 # by stubs that fail the build.
@@ -61,6 +65,8 @@ target_include_directories(host_formats SYSTEM PRIVATE ${LEVELDB_INCLUDE_DIR})
 target_link_libraries(host_formats PUBLIC nlohmann_json::nlohmann_json
                       PRIVATE Boost::headers ${LEVELDB_LIBRARY})
 target_link_libraries(host_analysis PRIVATE Eigen3::Eigen)
+target_include_directories(host_interpreter SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
+target_link_libraries(host_interpreter PRIVATE Eigen3::Eigen ${MINIZIP_LIBRARY} ZLIB::ZLIB)
 target_link_libraries(host_loader PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
@@ -74,7 +80,6 @@ set_source_files_properties(cli/arguments.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 get_filename_component(folder "${Protobuf_LIBRARY}" DIRECTORY)
 file(GLOB archives ${folder}/libabsl_*.a)
 if(archives AND EXISTS ${folder}/libprotobuf.a)
-  find_package(ZLIB REQUIRED)
   target_link_libraries(grapnel PRIVATE grapnel_proto ${folder}/libprotobuf.a ZLIB::ZLIB
                         "$<LINK_GROUP:RESCAN,${archives}>")
 endif()

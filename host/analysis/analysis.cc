@@ -16,6 +16,9 @@ Analysis::Analysis(Model& model, const Registry& registry, InvokeHandler invoke,
       handlers_(*this, registry, invoke, std::move(cost_handlers)),
       machine_(std::move(machine)) {}
 
+Analysis::Analysis(Model& model, const Analysis& like)
+    : structure_(model), handlers_(*this, like.handlers_), machine_(like.machine_) {}
+
 uint32_t Analysis::FunctionsRevision() const {
   uint32_t latest = 0;
   for (GraphId id = kMainGraph + 1; id < model().capacity(); ++id) {

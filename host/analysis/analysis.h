@@ -15,6 +15,8 @@ class Analysis {
  public:
   Analysis(Model& model, const Registry& registry, InvokeHandler invoke,
            std::vector<const Handler*> cost_handlers, Machine machine);
+  // Of another model, with the same handlers and devices.
+  Analysis(Model& model, const Analysis& like);
 
   Model& model() const { return structure_.model(); }
   Structure& structure() { return structure_; }

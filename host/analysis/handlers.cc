@@ -16,6 +16,11 @@ Handlers::Handlers(Analysis& analysis, const Registry& registry, InvokeHandler i
   }
 }
 
+Handlers::Handlers(Analysis& analysis, const Handlers& others, std::vector<const Handler*> first)
+    : analysis_(analysis), invoke_(others.invoke_), order_(std::move(first)) {
+  order_.insert(order_.end(), others.order_.begin(), others.order_.end());
+}
+
 const Handlers::Candidates& Handlers::CandidatesFor(int32_t kind, Symbol op) {
   const auto [entry, is_new] = by_op_[kind].try_emplace(op);
   if (!is_new) return entry->second;

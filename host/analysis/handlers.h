@@ -52,7 +52,10 @@ class Handlers {
   // Handlers are asked in this order: `first`, then bundled ones, then the rest.
   Handlers(Analysis& analysis, const Registry& registry, InvokeHandler invoke,
            std::vector<const Handler*> first);
+  // Those of `others`, with `first` ahead of them.
+  Handlers(Analysis& analysis, const Handlers& others, std::vector<const Handler*> first = {});
 
+  bool Has(int32_t kind, Symbol op) { return !CandidatesFor(kind, op).empty(); }
   // The handler that answered, or null.
   const Handler* Ask(OpCall& call);
   // The outputs of an op, or none if every evaluator declines.

@@ -40,8 +40,25 @@ void AddModelFlags(CLI::App& app, Arguments& a) {
   AddPluginFlags(app, a);
 }
 
+void AddCheckFlag(CLI::App& app, Arguments& a) {
+  app.add_option("--check", a.check, "Which steps have their values checked; dropped-in unless set")
+      ->type_name("none|dropped-in|all")
+      ->check(CLI::IsMember({"none", "dropped-in", "all"}).description(""));
+}
+
+void AddInputsFlag(CLI::App& app, Arguments& a, const char* help) {
+  app.add_option("--inputs", a.inputs, help)->type_name("X.npz");
+}
+
+void AddToleranceFlag(CLI::App& app, Arguments& a) {
+  app.add_option("--tolerance", a.tolerance, "Of a float result's largest value; 3e-4 unless set")
+      ->type_name("SHARE")
+      ->check(CLI::NonNegativeNumber.description(""));
+}
+
 void AddRunFlags(CLI::App& app, Arguments& a) {
   AddModelFlags(app, a);
+  AddCheckFlag(app, a);
   AddNames(app, "--passes", a.passes, "Run these passes once each")->excludes("--pipeline");
   AddList(app, "--set", a.settings, "PASS.OPTION=VALUE", "Set an option of a pass");
   app.add_option("--memory-limit", a.memory_limit, "For the memory passes, such as 2GiB")
@@ -78,6 +95,9 @@ void AddOptimize(CLI::App& root, Arguments& a) {
   AddOutput(app, a, "Of IN's kind; .pbtxt asks for text, and .pb freezes a SavedModel");
   AddRunFlags(app, a);
   AddList(app, "--report", a.reports, "FILE", "Write a report, as .json or .html");
+  app.add_flag("--verify", a.verify, "Write OUT only if it gives the same results as IN");
+  AddInputsFlag(app, a, "Inputs to try the model on; seeded ones unless given");
+  AddToleranceFlag(app, a);
   app.add_flag("-q,--quiet", a.quiet, "Print only warnings and errors");
   AddNames(app, "--explain", a.explained, "Print what the passes said about these nodes");
   AddList(app, "--dump-after", a.dump_after, "PASS|all", "Write the graph after each run of a pass")
@@ -90,6 +110,34 @@ void AddOptimize(CLI::App& root, Arguments& a) {
   app.add_option("--reproducer", a.reproducer,
                  "Where a failed step is saved; a temporary folder unless given")
       ->type_name("DIR");
+}
+
+void AddEvaluations(CLI::App& root, Arguments& a) {
+  CLI::App& run = AddCommand(root, a, "run", RunModel, "Evaluate a model, without TensorFlow",
+                             "  grapnel run model.pb --inputs x.npz -o y.npz --fetch logits");
+  AddInput(run, a);
+  AddOutput(run, a, "The results, as a .npz file");
+  AddInputsFlag(run, a, "Arrays, by the names of tensors or a signature's keys");
+
+  CLI::App& verify =
+      AddCommand(root, a, "verify", Verify, "Find out whether two models give the same results",
+                 "  grapnel verify model.pb small.pb --fetch logits\n"
+                 "  grapnel verify saved_model frozen.pb --inputs x.npz");
+  verify.add_option("MODELS", a.operands, "Two models, of any kinds")
+      ->required()
+      ->expected(2)
+      ->type_name("");
+  AddInputsFlag(verify, a, "Inputs to try them on; seeded ones unless given");
+  AddToleranceFlag(verify, a);
+
+  for (CLI::App* app : {&run, &verify}) {
+    AddModelFlags(*app, a);
+    for (const char* flag : {"--keep", "--device", "--pipeline"})
+      app->remove_option(app->get_option(flag));
+    app->add_option("--checkpoint", a.load.checkpoint, "The variables of a .meta file")
+        ->type_name("PREFIX");
+    app->add_flag("--json", a.json, "Print it as JSON");
+  }
 }
 
 void AddAnalyses(CLI::App& root, Arguments& a) {
@@ -168,6 +216,7 @@ void AddPluginCommands(CLI::App& root, Arguments& a) {
                               "  grapnel plugin test cases --plugins build");
   test.add_option("CASES", a.operands, "Folders or files")->required()->type_name("");
   test.add_flag("--update", a.update, "Write the .expected files");
+  AddCheckFlag(test, a);
   AddPluginFlags(test, a);
 }
 
@@ -194,6 +243,7 @@ absl::StatusOr<Arguments> ParseCommandLine(int count, const char* const* words) 
   root.get_formatter()->column_width(32);
   root.require_subcommand(1);
   AddOptimize(root, arguments);
+  AddEvaluations(root, arguments);
   AddAnalyses(root, arguments);
   AddPluginCommands(root, arguments);
   root.footer(

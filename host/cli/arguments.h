@@ -32,6 +32,10 @@ struct Arguments {
   std::string dump_folder;
   std::string reproducer;
   std::vector<std::string> explained;
+  std::string check;
+  bool verify = false;
+  std::string inputs;
+  std::optional<double> tolerance;
 
   bool json = false;
   bool listing = false;
@@ -47,6 +51,8 @@ absl::StatusOr<Arguments> ParseCaseFlags(const std::string& flags);
 
 // One file each.
 absl::Status Optimize(const Arguments& arguments);
+absl::Status RunModel(const Arguments& arguments);
+absl::Status Verify(const Arguments& arguments);
 absl::Status Cost(const Arguments& arguments);
 absl::Status Calibrate(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);

@@ -43,6 +43,7 @@ std::string ReproducingFlags(const Arguments& arguments, const Pass& pass) {
   add("--feed", interface.feeds);
   add("--keep", interface.keeps);
   add("--shape", interface.shapes);
+  add("--check", {arguments.check});
   add("--memory-limit", {arguments.memory_limit});
   add("--device", {located(arguments.device)});
   if (!arguments.load.checkpoint.empty())
@@ -52,8 +53,24 @@ std::string ReproducingFlags(const Arguments& arguments, const Pass& pass) {
   return flags;
 }
 
+// For `plugin test`, which fails on it until the pass is mended.
+std::string CaseFor(const PipelineStep& step, const StepCheck& check) {
+  const Pass& pass = *step.pass;
+  std::string flags = Concat("--passes ", pass.name, " --fetch out");
+  if (pass.plugin->is_bundled) flags += " --check all";
+  for (size_t i = 0; i < step.options.size(); ++i) {
+    if (step.options[i] == pass.options[i].default_value) continue;
+    const auto* text = std::get_if<std::string>(&step.options[i]);
+    flags +=
+        " --set " + Quoted(Concat(pass.name, ".", pass.options[i].name, "=",
+                                  text != nullptr ? *text : OptionToJson(step.options[i]).dump()));
+  }
+  return Concat("# ", Printable(pass.name), " changed a value: ", Printable(check.fault),
+                "\n# flags: ", Printable(flags), "\n", check.test_case);
+}
+
 absl::StatusOr<Path> WriteReproducer(const Arguments& arguments, const OpenModel& open,
-                                     const PipelineStep& step) {
+                                     const PipelineStep& step, const StepRecord& record) {
   std::string folder = arguments.reproducer;
   if (folder.empty()) {
     std::error_code error;
@@ -74,6 +91,8 @@ absl::StatusOr<Path> WriteReproducer(const Arguments& arguments, const OpenModel
              "cd \"$(dirname \"$0\")\" && exec ${GRAPNEL:-grapnel} optimize input",
              ending, " -o output", ending, " --pipeline pipeline.json",
              ReproducingFlags(arguments, *step.pass), " \"$@\"\n")));
+  if (record.check && !record.check->test_case.empty())
+    RETURN_IF_ERROR(ReplaceFile(Path(folder) / "case.graph", CaseFor(step, *record.check)));
   return folder;
 }
 
@@ -115,10 +134,10 @@ void AddDebugHooks(const Arguments& arguments, const OpenModel& open, size_t ind
                 Concat(index > 0 ? Concat("graph", index, "-") : "",
                        absl::StrFormat("%03d-", number), record.pass));
   };
-  settings.on_failure = [&](const PipelineStep& step) -> std::string {
+  settings.on_failure = [&](const PipelineStep& step, const StepRecord& record) -> std::string {
     // A step that may be skipped can fail on every run, which must not fill the temporary folder.
     if (step.skips_errors && arguments.reproducer.empty()) return "";
-    const absl::StatusOr<Path> folder = WriteReproducer(arguments, open, step);
+    const absl::StatusOr<Path> folder = WriteReproducer(arguments, open, step, record);
     return folder.ok() ? Concat("; to reproduce it: sh ", ShellWord((*folder / "run.sh").string()))
                        : Concat("; no reproducer: ", folder.status().message());
   };

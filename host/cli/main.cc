@@ -56,5 +56,6 @@ int main(int count, char** words) {
   const absl::Status status = grapnel::host::Run(count, words);
   if (status.ok()) return 0;
   grapnel::host::Say(grapnel::host::ToStd(status.message()));
+  if (absl::IsUnimplemented(status)) return 3;
   return absl::IsInvalidArgument(status) ? 2 : 1;
 }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "host/cli/console.h"
 #include "host/cli/debugging.h"
+#include "host/cli/evaluation.h"
 #include "host/cli/html_report.h"
 #include "host/formats/extension.h"
 #include "host/formats/foreign_formats.h"
@@ -43,6 +44,7 @@ void PrintTable(std::span<const StepRecord> records) {
   }
   table.Print("");
   for (const PassTotal& total : TotalsByPass(records)) {
+    if (total.check) PrintLine(total.pass, ": ", total.check->Summary());
     for (const Remark& remark : total.remarks) {
       if (remark.node.empty()) PrintLine(total.pass, ": ", remark.text);
     }
@@ -158,6 +160,11 @@ absl::Status Optimize(const Arguments& arguments) {
   // A report helps most when a step failed. It is written first, so that OUT is the last to change.
   status.Update(optimization.WriteReports());
   RETURN_IF_ERROR(status);
+  std::string agreement;
+  if (arguments.verify) {
+    Progress::Show("verifying");
+    ASSIGN_OR_RETURN(agreement, VerifyOptimized(arguments, *workspace, open, options));
+  }
   Progress::Show("writing " + arguments.output);
   RETURN_IF_ERROR(SaveModels(open.source, open.graphs, freezes, arguments.output));
   progress.reset();
@@ -166,6 +173,7 @@ absl::Status Optimize(const Arguments& arguments) {
 
   if (!arguments.quiet) {
     PrintTable(optimization.records());
+    if (arguments.verify) PrintLine("verified: ", agreement);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     PrintLine(arguments.output, ": ", optimization.nodes_before(), " -> ", CountNodes(open),
               " nodes in ", FormatSeconds(elapsed.count()));

@@ -47,6 +47,7 @@ struct Outcome {
   std::string bytes;
   bool changed = false;
   bool settles = false;
+  std::optional<StepCheck> check;
 };
 
 absl::StatusOr<Outcome> TryPass(const Workspace& workspace, const Path& path) {
@@ -55,9 +56,13 @@ absl::StatusOr<Outcome> TryPass(const Workspace& workspace, const Path& path) {
   Runner runner(*analysis, workspace.settings());
   Outcome outcome;
   for (int round = 0; round < kMaxRounds && !outcome.settles; ++round) {
-    ASSIGN_OR_RETURN(const bool changed, runner.Run(workspace.pipeline().root));
-    if (round == 0) outcome = {WriteGraphDef(open.first()).Flatten(), changed};
-    outcome.settles = !changed;
+    const absl::StatusOr<bool> changed = runner.Run(workspace.pipeline().root);
+    const std::optional<StepCheck> check =
+        runner.records().empty() ? std::nullopt : runner.records().back().check;
+    if (check && !check->fault.empty()) return Outcome{.changed = true, .check = check};
+    RETURN_IF_ERROR(changed.status());
+    if (round == 0) outcome = {WriteGraphDef(open.first()).Flatten(), *changed, false, check};
+    outcome.settles = !*changed;
   }
   return outcome;
 }
@@ -70,6 +75,10 @@ void CheckPass(const Workspace& workspace, const std::string& pass, const Path& 
                    first.ok() && !first->changed ? " (it changed nothing)" : ""),
             first.status());
   if (!first.ok()) return;
+  if (const std::optional<StepCheck>& check = first->check; check && !check->fault.empty())
+    return list.Note(subject + " keeps values", Error(check->fault));
+  if (first->check)
+    list.Note(Concat(subject, " keeps values (", first->check->Summary(), ")"), absl::OkStatus());
   const absl::StatusOr<Outcome> second = TryPass(workspace, path);
   list.Note(subject + " is deterministic", !second.ok() || second->bytes == first->bytes
                                                ? second.status()

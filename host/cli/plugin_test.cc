@@ -139,6 +139,7 @@ absl::Status RunCase(const Path& path, const Arguments& command, Workspace& work
   ASSIGN_OR_RETURN(const Directives directives, ReadDirectives(path));
   ASSIGN_OR_RETURN(Arguments arguments, ParseCaseFlags(directives.flags));
   arguments.in_process |= command.in_process;
+  if (arguments.check.empty()) arguments.check = command.check;
   for (std::string* config : {&arguments.pipeline, &arguments.device}) {
     if (config->ends_with(".json")) *config = path.parent_path() / *config;
   }

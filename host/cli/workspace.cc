@@ -29,6 +29,8 @@ absl::Status Workspace::Configure(const Arguments& arguments, std::string_view f
   settings_ = {.in_process = arguments.in_process,
                .bisect = arguments.bisect,
                .explained = arguments.explained};
+  if (arguments.check == "none") settings_.checked = CheckedPasses::kNone;
+  if (arguments.check == "all") settings_.checked = CheckedPasses::kAll;
   if (!arguments.memory_limit.empty()) {
     ASSIGN_OR_RETURN(settings_.memory_limit,
                      At("--memory-limit", ParseSize(arguments.memory_limit)));

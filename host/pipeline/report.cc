@@ -28,6 +28,8 @@ std::vector<PassTotal> TotalsByPass(std::span<const StepRecord> records) {
       total->mishap = "undone by " + record.undone_by;
       continue;
     }
+    if (record.check && record.changed)
+      (total->check ? *total->check : total->check.emplace()).Add(*record.check);
     for (const auto& [name, count] : record.notes.counters) total->counters[name] += count;
   }
   return totals;
@@ -63,6 +65,12 @@ Json StepsToJson(std::span<const StepRecord> records) {
     }
     if (!record.error.empty()) step["error"] = record.error;
     if (!record.undone_by.empty()) step["undone_by"] = record.undone_by;
+    if (const auto& check = record.check) {
+      step["check"] = {{"checked", check->checked},
+                       {"undecided", check->undecided},
+                       {"reasons", check->reasons},
+                       {"waived", check->is_waived}};
+    }
     if (const auto& cost = record.cost) {
       step["cost"] = {{"seconds", cost->seconds},
                       {"flops", cost->operations},

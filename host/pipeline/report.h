@@ -17,6 +17,7 @@ struct PassTotal {
   std::vector<Remark> remarks;
   // Such as "failed" or "undone by keep_if". Empty if all went well.
   std::string mishap;
+  std::optional<StepCheck> check;
 
   // "3 pairs removed, 1 constant folded", or the mishap.
   std::string Summary() const;

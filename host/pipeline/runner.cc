@@ -6,6 +6,7 @@
 #include "host/analysis/simulator.h"
 #include "host/graph/verifier.h"
 #include "host/loader/isolation.h"
+#include "host/loader/kernels.h"
 
 namespace grapnel::host {
 namespace {
@@ -118,6 +119,9 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
   const double start = Now();
   model.journal().Begin();
   absl::StatusOr<bool> changed = CallAndVerify(step, call);
+  if (changed.ok() && *changed) {
+    if (const absl::Status status = CheckValues(step, record); !status.ok()) changed = status;
+  }
   record.changed = changed.ok() && *changed;
   if (record.changed) {
     model.journal().Commit();
@@ -137,7 +141,7 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
                        ? Concat(changed.status().message())
                        : Concat("pass ", Quoted(pass.name), " (", pass.plugin->file,
                                 "): ", changed.status().message());
-    changed = Error(record.error, settings_.on_failure ? settings_.on_failure(step) : "");
+    changed = Error(record.error, settings_.on_failure ? settings_.on_failure(step, record) : "");
   }
   records_.push_back(std::move(record));
   if (changed.ok() && settings_.after_pass)
@@ -161,6 +165,16 @@ absl::StatusOr<CostEstimate> Runner::Estimate() {
   const Timeline run = Simulator(analysis_).Run(analysis_.model().main());
   RETURN_IF_ERROR(analysis_.handlers().TakeFailure());
   return CostEstimate{run.seconds, run.operations, run.peak_bytes(), run.is_inaccurate};
+}
+
+absl::Status Runner::CheckValues(const PipelineStep& step, StepRecord& record) {
+  const bool is_bundled = step.pass->plugin->is_bundled;
+  if (settings_.checked < (is_bundled ? CheckedPasses::kAll : CheckedPasses::kDroppedIn))
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::vector<const Handler*> kernels, LoadKernels());
+  record.check = CheckStep(analysis_, std::move(kernels), *step.pass);
+  const std::string& fault = record.check->fault;
+  return fault.empty() ? absl::OkStatus() : Error("changed a value: ", fault);
 }
 
 void Runner::Warn(std::string text) {

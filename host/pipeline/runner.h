@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "host/interpreter/step_check.h"
 #include "host/loader/pass_call.h"
 #include "host/pipeline/pipeline.h"
 
@@ -30,7 +31,12 @@ struct StepRecord {
   std::string error;
   std::string undone_by;
   std::optional<CostEstimate> cost;
+  // Set if it edited, and its values were to be checked.
+  std::optional<StepCheck> check;
 };
+
+// Whose values are checked.
+enum class CheckedPasses { kNone, kDroppedIn, kAll };
 
 struct RunSettings {
   int64_t memory_limit = 0;
@@ -39,12 +45,13 @@ struct RunSettings {
   // Runs of passes after this many are skipped. Negative for no limit.
   int64_t bisect = -1;
   std::vector<std::string> explained;
+  CheckedPasses checked = CheckedPasses::kDroppedIn;
 
   // Each may be null.
   std::function<void(const Pass&, int64_t number, bool runs)> before_pass;
   std::function<absl::Status(const StepRecord&, int64_t number)> after_pass;
   // With the model as the step found it. Returns words to add to the error.
-  std::function<std::string(const PipelineStep&)> on_failure;
+  std::function<std::string(const PipelineStep&, const StepRecord&)> on_failure;
 };
 
 class Runner {
@@ -65,6 +72,7 @@ class Runner {
   absl::StatusOr<bool> RunRounds(const PipelineStep& step);
   absl::StatusOr<bool> RunPass(const PipelineStep& step);
   absl::StatusOr<bool> CallAndVerify(const PipelineStep& step, PassCall& call);
+  absl::Status CheckValues(const PipelineStep& step, StepRecord& record);
   absl::StatusOr<bool> RunIfItPays(const PipelineStep& step);
   absl::StatusOr<CostEstimate> Estimate();
   void Undo(size_t first_record, std::string_view why);

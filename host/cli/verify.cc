@@ -1,0 +1,176 @@
+// `grapnel verify`, and the same for `optimize --verify`.
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "host/cli/console.h"
+#include "host/cli/evaluation.h"
+
+namespace grapnel::host {
+namespace {
+
+absl::StatusOr<CompareOptions> CompareOptionsOf(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(NamedTensors inputs, ReadInputs(arguments));
+  return CompareOptions{arguments.load.interface, std::move(inputs),
+                        arguments.tolerance.value_or(kDefaultTolerance)};
+}
+
+struct NamedModel {
+  std::string name;
+  const LoadedModel& loaded;
+};
+
+absl::StatusOr<Comparison> CompareModels(const Workspace& workspace, const NamedModel& first,
+                                         const NamedModel& second, const CompareOptions& options) {
+  ASSIGN_OR_RETURN(const auto a, OpenProgram::Of(workspace, first.name, first.loaded));
+  ASSIGN_OR_RETURN(const auto b, OpenProgram::Of(workspace, second.name, second.loaded));
+  return Compare(a->program(), b->program(), options);
+}
+
+// The flags speak of both models, and each takes those that a file of its kind can.
+absl::StatusOr<OpenModel> LoadSide(const Workspace& workspace, const Path& path,
+                                   LoadOptions options) {
+  ASSIGN_OR_RETURN(const Source source, Source::Open(path));
+  if (source.message.kind != MessageKind::kSavedModel &&
+      source.message.kind != MessageKind::kMetaGraph) {
+    options.tags.clear();
+    options.signatures.clear();
+  }
+  // They are found by name in either model, since one may know a key that the other does not.
+  options.interface.fetches.clear();
+  options.interface.feeds.clear();
+  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
+                   LoadModels(source, workspace.registry().ops(), options));
+  if (graphs.size() == 1) return OpenModel{source, std::move(graphs)};
+  return LoadToRun(workspace, path, options);
+}
+
+std::string FormatError(double error) { return absl::StrFormat("%.3g", error); }
+
+std::string Explanation(const Comparison& comparison) {
+  if (comparison.parting_node.empty()) return comparison.reason;
+  return Concat(comparison.reason, "; they first part at node ", Quoted(comparison.parting_node));
+}
+
+std::string Agreement(const Comparison& comparison) {
+  double largest = 0;
+  for (const ComparedResult& result : comparison.results)
+    largest = std::max(largest, result.deviation.relative());
+  return Concat("same results in ", comparison.runs, comparison.runs == 1 ? " run" : " runs",
+                "; the largest relative error is ", FormatError(largest));
+}
+
+void PrintComparison(const Comparison& comparison) {
+  Table table("llrrl");
+  table.Row("result", "type", "absolute", "relative", "");
+  for (const ComparedResult& result : comparison.results) {
+    table.Row(Concat(result.signature, result.signature.empty() ? "" : ": ", result.name),
+              Concat(result.type, result.other_type.empty() ? "" : " and ", result.other_type),
+              FormatError(result.deviation.absolute), FormatError(result.deviation.relative()),
+              result.is_same ? "same" : "different");
+  }
+  if (!comparison.results.empty()) table.Print("");
+  if (comparison.verdict == Verdict::kSame) PrintLine(Agreement(comparison));
+}
+
+Json ComparisonToJson(const Comparison& comparison, double tolerance) {
+  constexpr const char* kVerdicts[] = {"same", "undecided", "different"};
+  Json json = {{"verdict", kVerdicts[static_cast<int>(comparison.verdict)]},
+               {"tolerance", tolerance},
+               {"runs", comparison.runs},
+               {"results", Json::array()},
+               {"unmatched", comparison.unmatched}};
+  for (const ComparedResult& result : comparison.results) {
+    json["results"].push_back({{"signature", result.signature},
+                               {"name", result.name},
+                               {"same", result.is_same},
+                               {"absolute_error", result.deviation.absolute},
+                               {"relative_error", result.deviation.relative()}});
+  }
+  if (!comparison.reason.empty()) json["reason"] = comparison.reason;
+  if (!comparison.parting_node.empty()) json["first_node"] = comparison.parting_node;
+  return json;
+}
+
+// Runs ever fewer or more of the steps over a fresh copy of graph `index`, as --bisect does.
+absl::StatusOr<std::string> FindGuiltyStep(const Workspace& workspace, const Source& source,
+                                           const LoadOptions& load, size_t index,
+                                           const NamedModel& original,
+                                           const CompareOptions& options) {
+  std::vector<std::string> passes;
+  const auto differs_after = [&](int64_t steps) -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const auto graphs, LoadModels(source, workspace.registry().ops(), load));
+    RunSettings settings = workspace.settings();
+    if (steps >= 0) settings.bisect = steps;
+    settings.before_pass = [&](const Pass& pass, int64_t number, bool runs) {
+      if (runs && number > std::ssize(passes)) passes.push_back(pass.name);
+    };
+    const auto analysis = workspace.Analyse(*graphs[index].model);
+    RETURN_IF_ERROR(Runner(*analysis, settings).Run(workspace.pipeline().root).status());
+    ASSIGN_OR_RETURN(const Comparison comparison,
+                     CompareModels(workspace, original, {"the result", graphs[index]}, options));
+    return comparison.verdict == Verdict::kDifferent;
+  };
+  ASSIGN_OR_RETURN(const bool differs_again, differs_after(-1));
+  if (!differs_again || passes.empty()) return Error("a second run did not do the same");
+  int64_t right = 0;
+  int64_t wrong = std::ssize(passes);
+  while (wrong - right > 1) {
+    const int64_t middle = (right + wrong) / 2;
+    ASSIGN_OR_RETURN(const bool differs, differs_after(middle));
+    (differs ? wrong : right) = middle;
+  }
+  return Concat("step ", wrong, ", the pass ", Quoted(passes[wrong - 1]), ",");
+}
+
+}  // namespace
+
+absl::Status Verify(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments, /*is_lazy=*/true));
+  RETURN_IF_ERROR(workspace->Configure(arguments));
+  ASSIGN_OR_RETURN(const CompareOptions options, CompareOptionsOf(arguments));
+  const std::vector<std::string>& paths = arguments.operands;
+  ASSIGN_OR_RETURN(const OpenModel first, LoadSide(*workspace, paths[0], arguments.load));
+  ASSIGN_OR_RETURN(const OpenModel second, LoadSide(*workspace, paths[1], arguments.load));
+  ASSIGN_OR_RETURN(const Comparison comparison,
+                   CompareModels(*workspace, {paths[0], first.graphs[0]},
+                                 {paths[1], second.graphs[0]}, options));
+  if (!comparison.unmatched.empty()) {
+    Warn(Concat(paths[1], " lacks ", comparison.unmatched.size(),
+                " of the tensors that nothing reads in ", paths[0], ", such as ",
+                Quoted(comparison.unmatched[0]), "; --fetch names the results"));
+  }
+  arguments.json ? Write(DumpJson(ComparisonToJson(comparison, options.tolerance)))
+                 : PrintComparison(comparison);
+  if (comparison.verdict == Verdict::kSame) return absl::OkStatus();
+  return comparison.verdict == Verdict::kDifferent ? Error("different: ", Explanation(comparison))
+                                                   : Unsupported("undecided: ", comparison.reason);
+}
+
+absl::StatusOr<std::string> VerifyOptimized(const Arguments& arguments, const Workspace& workspace,
+                                            const OpenModel& optimized, const LoadOptions& load) {
+  ASSIGN_OR_RETURN(const CompareOptions options, CompareOptionsOf(arguments));
+  ASSIGN_OR_RETURN(const auto originals,
+                   LoadModels(optimized.source, workspace.registry().ops(), load));
+  Comparison total;
+  for (size_t index = 0; index < originals.size(); ++index) {
+    const NamedModel original = {arguments.input, originals[index]};
+    ASSIGN_OR_RETURN(
+        const Comparison comparison,
+        CompareModels(workspace, original, {"the result", optimized.graphs[index]}, options));
+    if (comparison.verdict == Verdict::kUndecided)
+      return Unsupported("--verify is undecided, so nothing was written: ", comparison.reason);
+    if (comparison.verdict == Verdict::kDifferent) {
+      const absl::StatusOr<std::string> step =
+          FindGuiltyStep(workspace, optimized.source, load, index, original, options);
+      return Error("--verify: ", step.value_or("the pipeline"),
+                   " changed a result, so nothing was written: ", Explanation(comparison));
+    }
+    total.runs += comparison.runs;
+    std::ranges::copy(comparison.results, std::back_inserter(total.results));
+  }
+  return Agreement(total);
+}
+
+}  // namespace grapnel::host
