@@ -21,6 +21,7 @@ add_test_plugin(probes probes.cc)
 add_test_plugin(faults faults.cc)
 add_test_plugin(rewrites rewrites.cc)
 add_test_plugin(struct_sizes struct_sizes.c)
+add_test_plugin(taught_ops taught_ops.cc)
 add_test_plugin(walks walks.cc)
 target_link_libraries(walks PRIVATE grapnel::sdk)
 add_test_plugin(dies_loading unloadable.c DIES)
@@ -37,6 +38,8 @@ add_test(NAME api COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --
 add_test(NAME api/in_process COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes> --in-process)
 
 add_test(NAME sdk COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/sdk --plugins $<TARGET_FILE:walks>)
+
+add_test(NAME traits COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/traits --plugins $<TARGET_FILE:taught_ops>)
 
 add_subdirectory(fuzz)
 

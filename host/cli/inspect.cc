@@ -11,6 +11,13 @@
 namespace grapnel::host {
 namespace {
 
+bool IsAssignment(const Node& node) {
+  constexpr std::string_view kOps[] = {
+      "Assign",           "AssignAdd",           "AssignSub",
+      "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"};
+  return std::ranges::count(kOps, node.op.view()) > 0;
+}
+
 // Of a list that may be very long, this many are printed. The JSON has them all.
 constexpr size_t kMostRows = 40;
 
@@ -57,16 +64,11 @@ absl::StatusOr<Json> VariablesJson(const LoadedModel& loaded, const Source& sour
   return variables;
 }
 
-bool IsDataset(const Node& node) {
-  return node.output_type(0) == GRAPNEL_DT_VARIANT &&
-         node.op.view().find("Dataset") != std::string_view::npos;
-}
-
 // From sources to sinks, each with the stages that it reads, its functions and its scalar settings.
 void AppendStages(Analysis& analysis, const Graph& graph, Json& stages) {
   for (const NodeId id : analysis.structure().OrderOf(graph).nodes) {
     const Node& node = graph[id];
-    if (!IsDataset(node)) continue;
+    if (!node.has(GRAPNEL_TRAIT_DATASET)) continue;
     Json stage = {{"name", node.name},
                   {"op", node.op.view()},
                   {"reads", Json::array()},
@@ -76,7 +78,7 @@ void AppendStages(Analysis& analysis, const Graph& graph, Json& stages) {
       for (size_t left = *node.typing->signature->CountOf(arg, node.attrs); left > 0; --left) {
         const Node& input = graph[node.edges[slot++].node];
         const Tensor* value = input.constant();
-        if (IsDataset(input)) stage["reads"].push_back(input.name);
+        if (input.has(GRAPNEL_TRAIT_DATASET)) stage["reads"].push_back(input.name);
         if (value != nullptr && value->rank == 0 && arg.type == GRAPNEL_DT_INT64)
           stage["settings"][arg.name] = value->integer(0);
       }
@@ -120,7 +122,7 @@ absl::StatusOr<Json> GraphJson(const Workspace& workspace, const LoadedModel& lo
       // Unread constants and initializers are leftovers, not what anyone fetches.
       const bool is_input = node.role() == Role::kPlaceholder || node.role() == Role::kArg;
       const bool is_output =
-          node.uses.empty() && node.role() != Role::kConst && !node.op.view().starts_with("Assign");
+          node.uses.empty() && node.role() != Role::kConst && !IsAssignment(node);
       if (is_input || is_output)
         json[is_input ? "inputs" : "outputs"].push_back(NodeJson(analysis->ShapesOf(*graph), id));
     }

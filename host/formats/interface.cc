@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "host/formats/graph_def.h"
-#include "host/graph/overwriting.h"
+#include "host/graph/aliases.h"
 
 namespace grapnel::host {
 namespace {

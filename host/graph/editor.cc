@@ -5,7 +5,10 @@
 
 #include "absl/strings/ascii.h"
 #include "host/graph/colocation.h"
+#include "host/graph/marks.h"
 #include "host/values/suggestions.h"
+#include "host/values/wire.h"
+#include "proto/graph.pb.h"
 
 namespace grapnel::host {
 namespace {
@@ -38,8 +41,7 @@ void ForgetOutputs(NodeData& node) {
 
 }  // namespace
 
-Editor::Editor(Structure& structure)
-    : structure_(structure), model_(structure.model()), variable_buffers_(model_) {}
+Editor::Editor(Structure& structure) : structure_(structure), model_(structure.model()) {}
 
 bool Editor::IsNew(const Graph& graph, NodeId id) {
   const auto found = first_new_.find(graph.id());
@@ -83,8 +85,18 @@ absl::Status Editor::FillAttrs(const Graph& graph, const NodeSpec& spec, NodeDat
   return absl::OkStatus();
 }
 
+void Editor::Inherit(const Node& like, NodeData& node) {
+  node.device = like.device;
+  for (const Attr& attr : like.attrs) {
+    if (IsInherited(attr)) node.attrs.Set(attr.name, attr.value);
+  }
+  for (WireReader in(like.extras ? like.extras->other_fields : ""); in.Next();) {
+    if (!in.IsBytes(tensorflow::NodeDef::kExperimentalDebugInfoFieldNumber)) continue;
+    node.extras = std::make_shared<const NodeExtras>(NodeExtras{.other_fields = in.raw()});
+  }
+}
+
 absl::StatusOr<NodeId> Editor::Add(Graph& graph, const NodeSpec& spec) {
-  static const Symbol kColocation("_class");
   NodeData node;
   if (spec.op.empty()) {
     if (spec.like == nullptr) return Error("a new node needs an op, or a node to copy");
@@ -93,11 +105,7 @@ absl::StatusOr<NodeId> Editor::Add(Graph& graph, const NodeSpec& spec) {
     ForgetOutputs(node);
   } else {
     node.op = spec.op;
-    if (spec.like != nullptr) {
-      node.device = spec.like->device;
-      const AttrValue* group = spec.like->attrs.Find(kColocation);
-      if (group != nullptr) node.attrs.Set(kColocation, group->shared_from_this());
-    }
+    if (spec.like != nullptr) Inherit(*spec.like, node);
   }
   RETURN_IF_ERROR(FillAttrs(graph, spec, node));
   node.name = UniqueName(graph, spec.name);

@@ -4,7 +4,6 @@
 #define GRAPNEL_HOST_GRAPH_EDITOR_H_
 
 #include "host/graph/structure.h"
-#include "host/graph/variable_buffers.h"
 
 namespace grapnel::host {
 
@@ -39,7 +38,6 @@ class Editor {
 
   // For the steps of Replace.
   Structure& structure() const { return structure_; }
-  const VariableBuffers& variable_buffers() const { return variable_buffers_; }
   // Whether this pass added it.
   bool IsNew(const Graph& graph, NodeId id);
   bool FinishesIncrementally(const Node& node);
@@ -50,13 +48,13 @@ class Editor {
  private:
   std::string_view UniqueName(const Graph& graph, std::string_view wanted);
   void Complete(const OpSignature& signature, const DTypes& inputs, Attrs& attrs, bool overwrite);
+  void Inherit(const Node& like, NodeData& node);
   absl::Status FillAttrs(const Graph& graph, const NodeSpec& spec, NodeData& node);
   void Rewrite(Graph& graph, NodeId id, Symbol op, Attrs attrs, std::span<const Output> inputs);
   void TieConstants(Graph& graph, NodeId id);
 
   Structure& structure_;
   Model& model_;
-  VariableBuffers variable_buffers_;
   // For each graph that the pass has added to, the first id that it added.
   absl::flat_hash_map<GraphId, NodeId> first_new_;
   // The last suffix given to each name, so that many nodes of one name take linear time.

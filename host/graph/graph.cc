@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/graph/marks.h"
 #include "host/graph/model.h"
 
 namespace grapnel::host {
@@ -20,8 +21,8 @@ NodeId Graph::Find(std::string_view name) const {
 std::span<const NodeId> Graph::WithOp(Symbol op) const {
   const auto found = by_op_.find(op);
   if (found == by_op_.end()) return {};
-  auto& [ids, cleaned_at] = found->second;
-  if (std::exchange(cleaned_at, revision_) != revision_) {
+  std::vector<NodeId>& ids = found->second.ids;
+  if (std::exchange(found->second.cleaned_at, revision_) != revision_) {
     std::erase_if(ids, [&](NodeId id) {
       return id >= capacity() || !nodes_[id].alive || nodes_[id].op != op || nodes_[id].is_opaque();
     });
@@ -29,6 +30,18 @@ std::span<const NodeId> Graph::WithOp(Symbol op) const {
     ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   }
   return ids;
+}
+
+std::vector<NodeId> Graph::WithTraits(uint32_t traits) const {
+  std::vector<NodeId> found;
+  if ((traits_ & traits) == 0) return found;
+  for (const auto& [op, index] : by_op_) {
+    if ((index.traits & traits) == 0) continue;
+    std::ranges::copy_if(WithOp(op), std::back_inserter(found),
+                         [&](NodeId id) { return nodes_[id].has(traits); });
+  }
+  std::ranges::sort(found);
+  return found;
 }
 
 std::vector<NodeId> Graph::ByIndex(Symbol op) const {
@@ -181,11 +194,18 @@ void Graph::Derive(NodeId id) {
   node.calls_functions = signature == nullptr && model_.FindFunction(node.op) != nullptr;
   if (node.calls_functions) signature = model_.SignatureOf(node.op);
   node.typing = model_.typings().Resolve(node.has_mismatch ? nullptr : signature, node.attrs);
+  node.marks = 0;
   for (const Attr& attr : node.attrs) {
+    node.marks |= MarksOf(attr);
     node.calls_functions |= !attr.value->callees().empty();
     has_colocation_ |= attr.name == kColocation;
   }
-  by_op_[node.op].ids.push_back(id);
+  has_marks_ |= node.marks != 0;
+  if (!first_device_) first_device_ = node.device;
+  has_several_devices_ |= node.device != *first_device_;
+  OpIndex& index = by_op_[node.op];
+  index.ids.push_back(id);
+  if (!node.is_opaque()) traits_ |= index.traits |= node.typing->traits;
   node_count_ += IsCounted(node);
 }
 

@@ -48,11 +48,16 @@ class Graph {
   size_t node_count() const { return node_count_; }
   bool IsInFile(NodeId id) const { return IsCounted(nodes_[id]); }
   DType TypeOf(Output output) const { return nodes_[output.node].output_type(output.port); }
+  // These three stay true once they have been.
   bool has_colocation() const { return has_colocation_; }
+  bool has_marks() const { return has_marks_; }
+  bool has_several_devices() const { return has_several_devices_; }
 
   NodeId Find(std::string_view name) const;
   // In order of creation, without opaque nodes. Valid until the next edit.
   std::span<const NodeId> WithOp(Symbol op) const;
+  // Those whose op has any of these GRAPNEL_TRAIT_*, likewise.
+  std::vector<NodeId> WithTraits(uint32_t traits) const;
   // The _Arg and _Retval nodes, by their index.
   std::vector<NodeId> Arguments() const;
   std::vector<NodeId> Results() const;
@@ -118,6 +123,8 @@ class Graph {
   struct OpIndex {
     std::vector<NodeId> ids;
     uint32_t cleaned_at = 0;
+    // All that any of them has had.
+    uint32_t traits = 0;
   };
 
   void Touch(NodeId id);
@@ -140,7 +147,12 @@ class Graph {
   mutable absl::flat_hash_map<Symbol, OpIndex> by_op_;
   size_t node_count_ = 0;
   uint32_t revision_ = 0;
+  // All that any node has had.
+  uint32_t traits_ = 0;
+  std::optional<Symbol> first_device_;
   bool has_colocation_ = false;
+  bool has_marks_ = false;
+  bool has_several_devices_ = false;
 };
 
 // Whether it is an argument or a result of the function `graph`.

@@ -18,7 +18,9 @@ std::optional<OpSignature> SignatureOfFunction(const Graph& function) {
   std::optional<OpSignature> declared =
       DecodeOpDef(FieldOf(function.data().proto, tensorflow::FunctionDef::kSignatureFieldNumber));
   if (function.data().is_opaque || !declared) return declared;
-  OpSignature signature = {.name = function.data().name, .is_stateful = declared->is_stateful};
+  OpSignature signature = {.name = function.data().name,
+                           .is_stateful = declared->is_stateful,
+                           .stated_traits = GRAPNEL_TRAIT_CALLS};
   for (const NodeId id : function.Arguments()) {
     signature.inputs.push_back({std::string(function[id].name), function[id].output_type(0)});
   }

@@ -93,9 +93,13 @@ struct Node : NodeData {
   // The last transaction that saved it.
   uint32_t saved_in = 0;
   bool calls_functions = false;
+  // The kinds of Mark among its attributes.
+  uint8_t marks = 0;
 
   Role role() const { return typing->role; }
   bool is_opaque() const { return typing->signature == nullptr; }
+  // Any of these GRAPNEL_TRAIT_*, the functions that it calls aside.
+  bool has(uint32_t traits) const { return (typing->traits & traits) != 0; }
   size_t output_count() const { return typing->outputs.size(); }
   DType output_type(int32_t port) const {
     return static_cast<size_t>(port) < output_count() ? typing->outputs[port] : GRAPNEL_DT_INVALID;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/graph/marks.h"
 #include "host/graph/replacement.h"
 
 namespace grapnel::host {
@@ -135,8 +136,9 @@ class Rewirer : Replacement {
     graph.SetEdges(id, {}, 0);
     graph.Edit(id, [](NodeData& data) {
       Attrs attrs;
-      if (const AttrValue* group = data.attrs.Find("_class"))
-        attrs.Set(Symbol("_class"), group->shared_from_this());
+      for (const Attr& attr : data.attrs) {
+        if (IsInherited(attr)) attrs.Set(attr.name, attr.value);
+      }
       data.attrs = std::move(attrs);
     });
     editor.Mutate(graph, id, {.op = op, .inputs = values}).IgnoreError();

@@ -10,6 +10,9 @@ namespace grapnel::host {
 // The edges that a search may follow. Past this it settles for a coarser answer that is as safe.
 inline constexpr int kSearchBudget = 96;
 
+// These leave a node in place under its name, and do not stop its readers from being moved.
+inline constexpr uint32_t kNameObstacles = GRAPNEL_OBSTACLE_KEPT | GRAPNEL_OBSTACLE_PINNED;
+
 struct Replacement {
   const Node& old() const { return graph[id]; }
   bool Has(size_t port) const { return port < values.size() && values[port].node != kNoNode; }
@@ -22,6 +25,10 @@ struct Replacement {
 
 // Whether equal values are enough, the order of effects aside.
 bool IsLegal(const Replacement& replacement);
+
+// Parts of that. `built` holds the nodes that were added for this replacement alone.
+bool KeepsBuffers(const Replacement& replacement, std::span<const NodeId> built);
+bool KeepsMarks(const Replacement& replacement, std::span<const NodeId> built);
 
 // What the old node waits for and some value does not: nodes, or those outputs of a Switch, a feed
 // or a call that need an anchor. Nothing if a value reads the old node.

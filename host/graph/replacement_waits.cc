@@ -26,15 +26,13 @@ class WaitFinder : Replacement {
   }
 
   // What waits for such a node may be an update, which must not overtake it.
-  bool ReadsVariable(const Node& node) const {
+  bool ReadsChangingBuffer(const Node& node) const {
     const std::span<const Edge> inputs =
         node.inputs().first(std::min<size_t>(node.input_count, kSearchBudget));
-    return !MayBeView(node) &&
-           std::ranges::any_of(inputs, [&](Output input) { return MayShareVariable(input); });
-  }
-
-  bool MayShareVariable(Output tensor) const {
-    return editor.variable_buffers().MayShare(graph, tensor);
+    const auto may_change = [&](Output input) {
+      return editor.structure().aliases().MayChange(graph, input);
+    };
+    return !node.has(GRAPNEL_TRAIT_VIEW) && std::ranges::any_of(inputs, may_change);
   }
 
   bool Find() {
@@ -122,7 +120,7 @@ class WaitFinder : Replacement {
       const bool anchors = node.role() == Role::kIdentity && node.edges.size() == 1 &&
                            editor.NeedsAnchor(graph[node.edges[0].node]) &&
                            !covered_.contains(KeyOf(node.edges[0]));
-      if (!is_data || anchors || !editor.structure().IsPure(node) || ReadsVariable(node)) {
+      if (!is_data || anchors || !editor.structure().IsPure(node) || ReadsChangingBuffer(node)) {
         Wait(at);
       } else if (std::cmp_greater(node.edges.size(), budget)) {
         return false;

@@ -1,10 +1,10 @@
-// What follows from a model's edges alone: order, loop frames, guards and purity.
+// What follows from a model's edges alone: order, loop frames, guards, effects and aliases.
 #ifndef GRAPNEL_HOST_GRAPH_STRUCTURE_H_
 #define GRAPNEL_HOST_GRAPH_STRUCTURE_H_
 
 #include <map>
 
-#include "host/graph/model.h"
+#include "host/graph/aliases.h"
 #include "host/graph/order.h"
 
 namespace grapnel::host {
@@ -17,7 +17,7 @@ inline constexpr FrameId kRootFrame = 0;
 // other nodes into a loop nor puts them behind an effect.
 class Structure {
  public:
-  explicit Structure(Model& model) : model_(model) {}
+  explicit Structure(Model& model) : model_(model), aliases_(model) {}
 
   Model& model() const { return model_; }
   void Refresh();
@@ -30,6 +30,10 @@ class Structure {
   FrameId FrameOf(const Graph& graph, NodeId id) { return PlaceOf(graph, id).frame; }
   bool IsPure(const Node& node);
   bool IsPure(const Graph& function);
+  // As <grapnel/c/traits.h> defines them.
+  uint32_t TraitsOf(const Node& node);
+  bool IsCompiled(const Graph& graph, const Node& node);
+  Aliases& aliases() { return aliases_; }
 
   FrameId ParentOf(FrameId frame) const { return parents_[frame]; }
 
@@ -49,15 +53,19 @@ class Structure {
   Place PlaceOf(const Graph& graph, NodeId id);
   FrameId InnerFrame(FrameId parent, std::string_view name);
   bool HasEffects(const Node& node);
-  void FindImpureFunctions();
+  uint32_t EffectsOf(const Graph& function);
+  void FindEffects();
+  void FindCompiledFunctions();
 
   Model& model_;
   uint32_t refreshed_at_ = 0;
   std::deque<PerGraph> graphs_;
   std::vector<FrameId> parents_ = {kRootFrame};
   std::map<std::pair<FrameId, std::string>, FrameId> frames_;
-  // By graph. Empty until it is needed, and short of functions that were added since.
-  std::vector<bool> impure_;
+  Aliases aliases_;
+  // By graph. Empty until they are needed, and short of functions that were added since.
+  std::vector<uint32_t> effects_;
+  std::vector<bool> compiled_;
 };
 
 }  // namespace grapnel::host

@@ -1,4 +1,6 @@
 #include "host/graph/verifier.h"
+#include "grapnel/c/plugin.h"
+#include "host/values/literal.h"
 
 #include <algorithm>
 #include <set>
@@ -113,7 +115,7 @@ absl::Status CheckEditedNode(const Graph& graph, const Record& record) {
   return absl::OkStatus();
 }
 
-absl::Status CheckKept(const Graph& graph, const NodeData& before) {
+absl::Status CheckKept(const Graph& graph, const NodeData& before, bool may_change_types) {
   Model& model = graph.model();
   const NodeId id = graph.Find(before.name);
   if (id == kNoNode) return Error("the kept node ", Quoted(before.name), " is gone");
@@ -123,6 +125,7 @@ absl::Status CheckKept(const Graph& graph, const NodeData& before) {
   if (before.keep.op && node.op != before.op && node.role() != Role::kPlaceholder) {
     return Fault(graph, id, "must stay a ", before.op);
   }
+  if (may_change_types) return absl::OkStatus();
   const Typing& was = *model.typings().Resolve(model.SignatureOf(before.op), before.attrs);
   for (int32_t port = 0; std::cmp_less(port, was.outputs.size()); ++port) {
     if (before.keep.HasPort(port) && node.output_type(port) != was.outputs[port]) {
@@ -148,8 +151,11 @@ bool ChangesSignature(const Graph& graph, const Record& record) {
 
 class EditVerifier {
  public:
-  EditVerifier(Structure& structure, bool is_model_pass)
-      : structure_(structure), model_(structure.model()), is_model_pass_(is_model_pass) {}
+  EditVerifier(Structure& structure, bool is_model_pass, uint32_t given_up)
+      : structure_(structure),
+        model_(structure.model()),
+        is_model_pass_(is_model_pass),
+        given_up_(given_up) {}
 
   absl::Status Run() {
     const std::vector<Record> touched = model_.journal().Touched();
@@ -174,8 +180,11 @@ class EditVerifier {
   absl::Status CheckGraph(const Graph& graph, std::span<const Record> records) {
     for (const Record& record : records) {
       RETURN_IF_ERROR(CheckEditedNode(graph, record));
+      RETURN_IF_ERROR(CheckConstraints(graph, record.id));
       if (record.before != nullptr && IsStillKept(graph, *record.before)) {
-        RETURN_IF_ERROR(CheckKept(graph, *record.before));
+        const bool may_change_types =
+            !graph.is_function() && (given_up_ & GRAPNEL_GIVES_UP_INTERFACE) != 0;
+        RETURN_IF_ERROR(CheckKept(graph, *record.before, may_change_types));
       }
       if (ChangesSignature(graph, record)) reshaped_.insert(graph.data().name);
     }
@@ -196,6 +205,49 @@ class EditVerifier {
     return absl::OkStatus();
   }
 
+  absl::Status CheckConstraints(const Graph& graph, NodeId id) {
+    const Node& node = graph[id];
+    if (!node.alive || node.is_opaque()) return absl::OkStatus();
+    for (const AttrSignature& declared : node.typing->signature->attrs) {
+      const AttrValue* value =
+          declared.allowed || declared.minimum ? node.attrs.Find(declared.name) : nullptr;
+      if (value == nullptr || declared.Allows(*value) || WasDisallowedBefore(*value)) continue;
+      return Fault(graph, id, "has ", declared.name, ": ", FormatLiteral(*value), ", but ", node.op,
+                   " takes ",
+                   declared.allowed ? FormatLiteral(*declared.allowed)
+                                    : Concat("at least ", *declared.minimum));
+    }
+    return absl::OkStatus();
+  }
+
+  // A file from a later TensorFlow may use a type or a mode that ours lacks, and a pass may copy it
+  // or hand it on to another op.
+  bool WasDisallowedBefore(const AttrValue& value) {
+    if (!disallowed_) {
+      disallowed_.emplace();
+      const auto note = [&](const NodeData& node) {
+        const OpSignature* signature = node.alive ? model_.ops().Find(node.op) : nullptr;
+        for (const auto& [name, held] : node.attrs) {
+          const AttrSignature* declared =
+              signature != nullptr ? signature->FindAttr(name) : nullptr;
+          if (declared != nullptr && !declared->Allows(*held))
+            disallowed_->insert(FromC(held->encoded));
+        }
+      };
+      absl::flat_hash_set<std::pair<GraphId, NodeId>> touched;
+      for (const Record& record : model_.journal().Touched()) {
+        touched.insert({record.graph, record.id});
+        if (record.before != nullptr) note(*record.before);
+      }
+      for (GraphId graph = 0; graph < model_.capacity(); ++graph) {
+        for (NodeId id = 0; id < model_[graph].capacity(); ++id) {
+          if (!touched.contains({graph, id})) note(model_[graph][id]);
+        }
+      }
+    }
+    return disallowed_->contains(FromC(value.encoded));
+  }
+
   // A model pass may drop a control output, and may let go of parts of the model. The nodes that
   // other parts still name are then found through the roots.
   bool IsStillKept(const Graph& graph, const NodeData& before) {
@@ -213,17 +265,17 @@ class EditVerifier {
 
   // For the ops that pass their inputs on, all or but for the first, and return what comes back.
   bool FitsCallees(const Node& node) const {
-    std::string_view op = node.op;
-    if (op.starts_with("Stateless")) op.remove_prefix(std::string_view("Stateless").size());
-    const bool chooses = op == "If" || op == "Case";
-    if (node.is_opaque() || !(chooses || op == "While" || op.ends_with("PartitionedCall")))
+    if (node.is_opaque()) return true;
+    const std::string_view op = node.op;
+    const bool chooses = op == "If" || op == "StatelessIf" || op == "Case" || op == "StatelessCase";
+    const bool loops = op == "While" || op == "StatelessWhile";
+    if (!chooses && !loops && op != "PartitionedCall" && op != "StatefulPartitionedCall")
       return true;
     bool fits = true;
     ForEachCallee(node, [&](Symbol name) {
       if (!reshaped_.contains(name)) return;
       const Graph& callee = *model_.FindFunction(name);
-      const bool is_condition =
-          op == "While" && std::ranges::count(node.attr("cond")->callees(), name) > 0;
+      const bool is_condition = loops && std::ranges::count(node.attr("cond")->callees(), name) > 0;
       fits &= callee.Arguments().size() + chooses == node.input_count &&
               callee.Results().size() == (is_condition ? 1 : node.output_count());
     });
@@ -255,6 +307,8 @@ class EditVerifier {
   Structure& structure_;
   Model& model_;
   bool is_model_pass_;
+  uint32_t given_up_;
+  std::optional<std::set<std::string_view>> disallowed_;
   absl::flat_hash_set<Symbol> removed_;
   absl::flat_hash_set<Symbol> reshaped_;
   absl::flat_hash_set<std::string_view> let_go_;
@@ -276,9 +330,9 @@ absl::Status VerifyModel(Structure& structure) {
   return absl::OkStatus();
 }
 
-absl::Status VerifyEdits(Structure& structure, bool is_model_pass) {
+absl::Status VerifyEdits(Structure& structure, bool is_model_pass, uint32_t given_up) {
   structure.Refresh();
-  return EditVerifier(structure, is_model_pass).Run();
+  return EditVerifier(structure, is_model_pass, given_up).Run();
 }
 
 }  // namespace grapnel::host

@@ -10,8 +10,8 @@ namespace grapnel::host {
 absl::Status VerifyModel(Structure& structure);
 
 // Checks what the open transaction touched, and that what must be kept is kept. Only a model pass
-// may change the signature of a function.
-absl::Status VerifyEdits(Structure& structure, bool is_model_pass);
+// may change the signature of a function. `given_up` holds the pass's GRAPNEL_GIVES_UP_*.
+absl::Status VerifyEdits(Structure& structure, bool is_model_pass, uint32_t given_up = 0);
 
 }  // namespace grapnel::host
 

@@ -70,8 +70,6 @@ Builtin BuiltinForRole(Role role) {
       return nullptr;
     case Role::kConst:
       return RunConst;
-    case Role::kInPlace:
-      return RunInPlace;
     case Role::kPlaceholder:
     case Role::kArg:
       return RunUnfed;
@@ -217,6 +215,7 @@ absl::Status Interpreter::RunOp(OpRun& op) {
 }
 
 Builtin Interpreter::BuiltinFor(const Node& node) {
+  if (!node.is_opaque() && node.has(GRAPNEL_TRAIT_OVERWRITES)) return RunInPlace;
   if (const Builtin builtin = BuiltinForRole(node.role())) return builtin;
   const auto [entry, is_new] = builtins_.try_emplace(node.op);
   if (!is_new) return entry->second;
@@ -229,7 +228,7 @@ Builtin Interpreter::BuiltinFor(const Node& node) {
 }
 
 bool Interpreter::Knows(const Node& node) {
-  if (node.is_opaque() || node.role() == Role::kInPlace) return false;
+  if (node.is_opaque() || node.has(GRAPNEL_TRAIT_OVERWRITES)) return false;
   return BuiltinFor(node) != nullptr || evaluators_.Has(GRAPNEL_EVALUATOR, node.op);
 }
 

@@ -1,3 +1,4 @@
+#include "host/graph/marks.h"
 #include "host/loader/session.h"
 
 namespace grapnel::host {
@@ -34,7 +35,6 @@ grapnel_string TextOf(grapnel_session* s, grapnel_node handle) {
 }
 
 uint32_t Flags(grapnel_session* s, grapnel_node handle) {
-  static const Symbol kProtected(GRAPNEL_PROTECTED_ATTR);
   const NodeRef node = s->ReadNode(handle);
   if (!node || !node->alive) return 0;
   const OpSignature* signature = node->typing->signature;
@@ -46,7 +46,7 @@ uint32_t Flags(grapnel_session* s, grapnel_node handle) {
          flag(signature != nullptr && signature->is_commutative, GRAPNEL_NODE_COMMUTATIVE) |
          flag(signature == nullptr, GRAPNEL_NODE_OPAQUE) |
          flag(IsControlFlow(node->role()), GRAPNEL_NODE_CONTROL_FLOW) |
-         flag(node->attrs.Find(kProtected) != nullptr, GRAPNEL_NODE_PROTECTED) |
+         flag((node->marks & kProtectedMark) != 0, GRAPNEL_NODE_PROTECTED) |
          flag(node->keep.control_output, GRAPNEL_NODE_CONTROL_OUTPUT) |
          flag(node->calls_functions, GRAPNEL_NODE_CALLS);
 }

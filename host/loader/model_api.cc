@@ -1,3 +1,4 @@
+#include "host/graph/marks.h"
 #include "host/loader/session.h"
 
 namespace grapnel::host {
@@ -39,6 +40,7 @@ uint32_t FunctionFlags(grapnel_session* s, grapnel_graph handle) {
   const GraphData& data = graph->data();
   return GRAPNEL_FUNCTION_ALIVE | (data.is_pinned ? GRAPNEL_FUNCTION_PINNED : 0) |
          (data.is_opaque ? GRAPNEL_FUNCTION_OPAQUE : 0) |
+         (IsMarkedForXla(*graph) ? GRAPNEL_FUNCTION_MARKED_FOR_XLA : 0) |
          (s->analysis.structure().IsPure(*graph) ? GRAPNEL_FUNCTION_PURE : 0) |
          (data.has_gradient && !s->model.IsDetached(GRAPNEL_PART_OBJECTS)
               ? GRAPNEL_FUNCTION_HAS_GRADIENT

@@ -32,8 +32,8 @@ absl::Status CheckOutputs(const OpCall& call) {
 
 const grapnel_host& HostTable() {
   static const grapnel_host kTable = {
-      sizeof(grapnel_host), GRAPNEL_ABI_CURRENT, &kValueApi, &kGraphApi, &kEditApi,
-      &kModelApi,           &kFactsApi,          &kCostApi,  &kCallApi,  &kRunApi};
+      sizeof(grapnel_host), GRAPNEL_ABI_CURRENT, &kValueApi, &kGraphApi, &kEditApi,  &kModelApi,
+      &kFactsApi,           &kCostApi,           &kCallApi,  &kRunApi,   &kTraitsApi};
   return kTable;
 }
 

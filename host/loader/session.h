@@ -43,6 +43,7 @@ extern const grapnel_facts_api kFactsApi;
 extern const grapnel_cost_api kCostApi;
 extern const grapnel_call_api kCallApi;
 extern const grapnel_run_api kRunApi;
+extern const grapnel_traits_api kTraitsApi;
 
 }  // namespace grapnel::host
 

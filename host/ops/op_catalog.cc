@@ -9,7 +9,8 @@ constexpr char kTable[] =
 
 // What a tensor that may be fed passes through. `always` says that the user always feeds it.
 constexpr std::string_view kFeed =
-    "_Feed(input: T) -> (output: T) {T: type, always: bool = false, shape: shape = <*>}";
+    "_Feed(input: T) -> (output: T) {T: type, always: bool = false, shape: shape = <*>} "
+    "view(input)";
 
 // A binary search over the sorted text itself, so that start-up builds no index.
 std::string_view FindLine(std::string_view op) {

@@ -38,6 +38,10 @@ std::optional<OpSignature> DecodeOpDef(std::string_view proto) {
     const auto fallback = std::make_shared<const std::string>(
         FieldOf(in.bytes(), tensorflow::OpDef::AttrDef::kDefaultValueFieldNumber));
     if (!fallback->empty()) attr.default_value = AttrValue::Decode(*fallback, fallback);
+    const auto allowed = std::make_shared<const std::string>(
+        FieldOf(in.bytes(), tensorflow::OpDef::AttrDef::kAllowedValuesFieldNumber));
+    if (!allowed->empty()) attr.allowed = AttrValue::Decode(*allowed, allowed);
+    if (attr.allowed && attr.allowed->kind != attr.kind) attr.allowed = nullptr;
   }
   if (!in.ok()) return std::nullopt;
   return op;

@@ -3,11 +3,34 @@
 #include <algorithm>
 
 #include "host/values/literal.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
 
 constexpr int64_t kMaxTensorsInArg = 1 << 20;
+
+constexpr std::pair<std::string_view, uint32_t> kTraitWords[] = {
+    {"stateful", 0},
+    {"commutative", 0},
+    {"reads", GRAPNEL_TRAIT_READS},
+    {"writes", GRAPNEL_TRAIT_WRITES},
+    {"draws", GRAPNEL_TRAIT_DRAWS},
+    {"checks", GRAPNEL_TRAIT_CHECKS},
+    {"overwrites", GRAPNEL_TRAIT_OVERWRITES},
+    {"fresh", GRAPNEL_TRAIT_FRESH},
+    {"view", GRAPNEL_TRAIT_VIEW},
+    {"elementwise", GRAPNEL_TRAIT_ELEMENTWISE},
+    {"variable", GRAPNEL_TRAIT_VARIABLE},
+    {"dataset", GRAPNEL_TRAIT_DATASET},
+    {"calls", GRAPNEL_TRAIT_CALLS}};
+
+int64_t ParseInt(Scanner& in) {
+  const AttrPtr value = ParseLiteral(in);
+  if (value && value->kind == GRAPNEL_ATTR_INT && value->is_list == 0) return value->number();
+  in.Fail("expected a whole number");
+  return 0;
+}
 
 // Leaves the word for the type in `type_attr`; ResolveType sorts it out once the attributes are in.
 std::vector<ArgSignature> ParseArgs(Scanner& in) {
@@ -20,6 +43,9 @@ std::vector<ArgSignature> ParseArgs(Scanner& in) {
     arg.is_ref = in.Accept("&");
     arg.type_attr = Symbol(in.Word());
     if (in.Accept("*")) arg.count_attr = std::exchange(arg.type_attr, Symbol(in.Word()));
+    if (!in.Accept("rank")) return;
+    in.Expect("<=");
+    arg.max_rank = static_cast<int32_t>(std::clamp<int64_t>(ParseInt(in), 0, kMaxRank));
   });
   return args;
 }
@@ -34,11 +60,41 @@ AttrSignature ParseAttr(Scanner& in) {
     in.Expect(")");
   }
   if (!attr.SetType(type)) in.Fail(Concat(Quoted(type), " is no type of attribute"));
+  if (in.Accept("in")) {
+    attr.allowed = ParseLiteral(in);
+    const bool has_choices = attr.kind == GRAPNEL_ATTR_TYPE || attr.kind == GRAPNEL_ATTR_STRING;
+    if (attr.allowed &&
+        !(has_choices && attr.allowed->kind == attr.kind && attr.allowed->is_list != 0)) {
+      in.Fail(Concat("the choices of ", attr.name, " must be a list of its types or strings"));
+    }
+  }
+  if (in.Accept(">=")) attr.minimum = ParseInt(in);
   if (in.Accept("=")) attr.default_value = ParseLiteral(in, attr.kind == GRAPNEL_ATTR_FLOAT);
   if (attr.default_value && !attr.Accepts(*attr.default_value)) {
     in.Fail(Concat("the default of ", attr.name, " is no ", type));
   }
   return attr;
+}
+
+void ParseTrait(Scanner& in, OpSignature& op) {
+  const std::string_view word = in.Word();
+  const auto* found =
+      std::ranges::find(kTraitWords, word, &std::pair<std::string_view, uint32_t>::first);
+  if (found == std::end(kTraitWords)) {
+    std::vector<std::string_view> words;
+    for (const auto& entry : kTraitWords) words.push_back(entry.first);
+    return in.Fail(Concat(Quoted(word), " is no trait", DidYouMean(word, words)));
+  }
+  op.is_stateful |= word == "stateful";
+  op.is_commutative |= word == "commutative";
+  op.stated_traits |= found->second;
+  if (word != "view" && word != "overwrites") return;
+  in.Expect("(");
+  const std::string_view name = in.Word();
+  const auto input = std::ranges::find(op.inputs, name, &ArgSignature::name);
+  if (input == op.inputs.end()) return in.Fail(Concat(op.name, " has no input ", Quoted(name)));
+  (word == "view" ? input->is_viewed : input->is_overwritten) = true;
+  in.Expect(")");
 }
 
 absl::Status ResolveType(const OpSignature& op, ArgSignature& arg) {
@@ -77,6 +133,21 @@ bool AttrSignature::Accepts(const AttrValue& value) const {
   return value.kind == kind && (value.is_list != 0) == is_list;
 }
 
+bool AttrSignature::Allows(const AttrValue& value) const {
+  if (minimum && (is_list ? static_cast<int64_t>(value.count) : value.number()) < *minimum)
+    return false;
+  if (!allowed) return true;
+  const auto is_allowed_type = [&](int64_t type) {
+    return std::ranges::count(allowed->Items<int64_t>(kind), WithoutRef(static_cast<DType>(type))) >
+           0;
+  };
+  const auto is_allowed_string = [&](grapnel_string text) {
+    return std::ranges::count(allowed->Items<grapnel_string>(kind), FromC(text), FromC) > 0;
+  };
+  return std::ranges::all_of(value.Items<int64_t>(GRAPNEL_ATTR_TYPE), is_allowed_type) &&
+         std::ranges::all_of(value.Items<grapnel_string>(GRAPNEL_ATTR_STRING), is_allowed_string);
+}
+
 const AttrSignature* OpSignature::FindAttr(std::string_view attr) const {
   const auto found = std::ranges::find_if(attrs, [&](const auto& a) { return a.name == attr; });
   return found == attrs.end() ? nullptr : &*found;
@@ -107,9 +178,14 @@ absl::StatusOr<OpSignature> ParseOpSignature(std::string_view text) {
   in.Expect("->");
   op.outputs = ParseArgs(in);
   if (in.Accept("{")) in.List("}", [&] { op.attrs.push_back(ParseAttr(in)); });
-  op.is_stateful = in.Accept("stateful");
-  op.is_commutative = in.Accept("commutative");
-  if (!in.AtEnd()) in.Fail("expected the end of the signature");
+  while (!in.AtEnd()) ParseTrait(in, op);
+  if ((op.stated_traits & GRAPNEL_TRAIT_FRESH) != 0 &&
+      (op.stated_traits & GRAPNEL_TRAIT_VIEW) != 0) {
+    in.Fail("a view is not fresh");
+  }
+  // TensorFlow calls an op that reaches its state through references stateless.
+  op.is_stateful |= (op.stated_traits & (kEffectTraits | GRAPNEL_TRAIT_VARIABLE)) != 0 &&
+                    std::ranges::none_of(op.inputs, &ArgSignature::is_ref);
   RETURN_IF_ERROR(in.status());
   for (ArgSignature& arg : op.inputs) RETURN_IF_ERROR(ResolveType(op, arg));
   for (ArgSignature& arg : op.outputs) RETURN_IF_ERROR(ResolveType(op, arg));

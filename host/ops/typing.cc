@@ -33,21 +33,15 @@ Role RoleOf(std::string_view op) {
       {"RefNextIteration", kNextIteration},
       {"LoopCond", kLoopCond},
       {"ControlTrigger", kControlTrigger},
-      {"InplaceAdd", kInPlace},
-      {"InplaceSub", kInPlace},
-      {"InplaceUpdate", kInPlace},
-      {"_ParallelConcatUpdate", kInPlace},
   };
   const auto* found = std::ranges::find(kRoles, op, &std::pair<std::string_view, Role>::first);
   return found == std::end(kRoles) ? kPlain : found->second;
 }
 
+// More than its traits tell: a call that is marked stateful, or a reference that is only handed on.
 bool HasEffects(const Typing& typing) {
   if (typing.role == Role::kArg || typing.role == Role::kRetval) return false;
-  if (typing.signature->is_stateful || typing.role == Role::kInPlace) return true;
-  // An op that gives nothing, such as Abort, is there for what it does.
-  if (typing.signature->outputs.empty() && typing.role == Role::kPlain) return true;
-  return std::ranges::any_of(typing.inputs, IsRef) || std::ranges::any_of(typing.outputs, IsRef);
+  return typing.signature->is_stateful || (typing.traits & kUnknownOpTraits) != 0;
 }
 
 Symbol SizingAttr(const ArgSignature& arg) {
@@ -113,6 +107,22 @@ absl::InlinedVector<size_t, 6> SplitInputs(const OpSignature& op, size_t total,
 
 }  // namespace
 
+uint32_t TraitsOf(const OpSignature& signature, bool has_references) {
+  const Role role = RoleOf(signature.name);
+  if (role == Role::kArg || role == Role::kRetval) return 0;
+  uint32_t traits = signature.stated_traits;
+  has_references = has_references || std::ranges::any_of(signature.inputs, &ArgSignature::is_ref) ||
+                   std::ranges::any_of(signature.outputs, &ArgSignature::is_ref);
+  if (has_references) traits |= GRAPNEL_TRAIT_REFERENCE;
+  const bool says_how =
+      (traits & (kEffectTraits | GRAPNEL_TRAIT_VARIABLE | GRAPNEL_TRAIT_CALLS)) != 0;
+  // An op that gives nothing, such as Abort, is there for what it does.
+  const bool may_touch_state = signature.is_stateful ||
+                               (has_references && (traits & GRAPNEL_TRAIT_VIEW) == 0) ||
+                               (signature.outputs.empty() && role == Role::kPlain);
+  return may_touch_state && !says_how ? traits | kEffectTraits : traits;
+}
+
 const Typing* TypingPool::Resolve(const OpSignature* signature, const Attrs& attrs) {
   Typing typing{signature};
   if (signature == nullptr || FindUnfitAttr(*signature, attrs) != nullptr ||
@@ -123,6 +133,8 @@ const Typing* TypingPool::Resolve(const OpSignature* signature, const Attrs& att
   if (const auto found = typings_.find(typing); found != typings_.end()) return &*found;
   if (typing.signature != nullptr) {
     typing.role = RoleOf(signature->name);
+    typing.traits = TraitsOf(*signature, std::ranges::any_of(typing.inputs, IsRef) ||
+                                             std::ranges::any_of(typing.outputs, IsRef));
     typing.has_effects = HasEffects(typing);
   }
   return &*typings_.insert(std::move(typing)).first;
@@ -140,6 +152,15 @@ absl::Status CheckAttrs(const OpSignature& signature, const Attrs& attrs) {
     return absl::OkStatus();
   }
   return Error("a count of inputs or outputs of ", signature.name, " is out of range");
+}
+
+const AttrSignature* FindDisallowedAttr(const OpSignature& signature, const Attrs& attrs) {
+  for (const AttrSignature& declared : signature.attrs) {
+    const AttrValue* value =
+        declared.allowed || declared.minimum ? attrs.Find(declared.name) : nullptr;
+    if (value != nullptr && !declared.Allows(*value)) return &declared;
+  }
+  return nullptr;
 }
 
 Attrs InferAttrs(const OpSignature& signature, std::span<const DType> inputs, const Attrs& given) {

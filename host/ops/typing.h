@@ -13,7 +13,6 @@ enum class Role : uint8_t {
   kConst,
   kNoOp,
   kIdentity,
-  kInPlace,  // Overwrites its first input, though its signature does not say so.
   kPlaceholder,
   kArg,
   kRetval,
@@ -40,6 +39,8 @@ struct Typing {
   Role role = Role::kPlain;
   // Whether running it may read or change anything but its inputs, the functions it calls aside.
   bool has_effects = true;
+  // GRAPNEL_TRAIT_*, likewise.
+  uint32_t traits = kUnknownOpTraits;
 
   friend bool operator==(const Typing& a, const Typing& b) {
     return a.signature == b.signature && a.inputs == b.inputs && a.outputs == b.outputs;
@@ -49,6 +50,10 @@ struct Typing {
     return State::combine(std::move(state), typing.signature, typing.inputs, typing.outputs);
   }
 };
+
+// The GRAPNEL_TRAIT_* of an op. One that may touch state and does not say how has every effect.
+// `has_references` tells of those that come through a type attribute.
+uint32_t TraitsOf(const OpSignature& signature, bool has_references = false);
 
 // Nodes of one op and type share a Typing.
 class TypingPool {
@@ -61,6 +66,9 @@ class TypingPool {
 
 // Why Resolve found the attributes unfit, or OK if it did not.
 absl::Status CheckAttrs(const OpSignature& signature, const Attrs& attrs);
+
+// The first attribute whose value, though of the right kind, the op does not take. Else null.
+const AttrSignature* FindDisallowedAttr(const OpSignature& signature, const Attrs& attrs);
 
 // The type and count attributes that inputs of these types determine, given the others in `given`.
 Attrs InferAttrs(const OpSignature& signature, std::span<const DType> inputs, const Attrs& given);

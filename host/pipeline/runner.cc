@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "host/analysis/observables.h"
 #include "host/analysis/simulator.h"
 #include "host/graph/verifier.h"
 #include "host/loader/isolation.h"
@@ -22,10 +23,7 @@ double Now() {
 // once, lets a run finish what a second run would do after the last variable has gone.
 void MarkTrainable(Model& model) {
   if (model.is_meta_graph) return;
-  model.may_be_trained = false;
-  for (const char* op : {"Variable", "VariableV2", "VarHandleOp"}) {
-    model.may_be_trained |= !model.main().WithOp(Symbol(op)).empty();
-  }
+  model.may_be_trained = !model.main().WithTraits(GRAPNEL_TRAIT_VARIABLE).empty();
   // It differentiates a function when the graph runs.
   const Symbol gradient("SymbolicGradient");
   for (const Graph* each : model.Graphs()) {
@@ -151,13 +149,18 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
 
 absl::StatusOr<bool> Runner::CallAndVerify(const PipelineStep& step, PassCall& call) {
   const bool isolates = !settings_.in_process && (step.limits || !step.pass->plugin->is_bundled);
+  const uint32_t given_up = step.pass->gives_up_parts;
+  std::optional<Observables> observables;
+  if (!step.pass->plugin->is_bundled || settings_.checked == CheckedPasses::kAll)
+    observables.emplace(analysis_, given_up);
   ASSIGN_OR_RETURN(const bool changed,
                    isolates ? CallPassInChild(analysis_, call, step.limits.value_or(ChildLimits()))
                             : CallPass(analysis_, call));
-  if (changed)
-    RETURN_IF_ERROR(
-        At("broke the graph", VerifyEdits(analysis_.structure(), step.pass->is_model_pass)));
-  return changed;
+  if (!changed) return false;
+  RETURN_IF_ERROR(At("broke the graph",
+                     VerifyEdits(analysis_.structure(), step.pass->is_model_pass, given_up)));
+  if (observables) RETURN_IF_ERROR(At("broke the graph", observables->Verify()));
+  return true;
 }
 
 absl::StatusOr<CostEstimate> Runner::Estimate() {

@@ -53,6 +53,8 @@ absl::StatusOr<Pass> ReadPass(const grapnel_pass* descriptor) {
                {},
                raw->run,
                raw->state};
+  const bool has_words_alone = raw->gives_up_parts == 0 && !pass.gives_up.empty();
+  pass.gives_up_parts = has_words_alone ? uint32_t{GRAPNEL_GIVES_UP_ALL} : raw->gives_up_parts;
   RETURN_IF_ERROR(CheckName(pass.name));
   for (const grapnel_option* item : ListOf(raw->options, raw->option_count)) {
     ASSIGN_OR_RETURN(Option option, At(pass.name, ReadOption(item)));

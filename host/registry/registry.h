@@ -40,6 +40,8 @@ struct Pass {
   std::vector<Option> options;
   decltype(grapnel_pass::run) run = nullptr;
   const void* state = nullptr;
+  // GRAPNEL_GIVES_UP_*.
+  uint32_t gives_up_parts = 0;
 };
 
 struct Handler {

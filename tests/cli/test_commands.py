@@ -124,7 +124,7 @@ def test_help_has_examples(grapnel, command):
 
 
 def test_version_names_the_abi(grapnel):
-    assert "plugin ABI 1.0" in grapnel("--version").stdout
+    assert "plugin ABI 1.1" in grapnel("--version").stdout
 
 
 def test_a_long_run_shows_progress_on_a_terminal(classifier, test_plugins, write, tmp_path):

@@ -38,7 +38,13 @@ def contents(folder):
 def assert_replaced(out):
     now = contents(out)
     assert "Sigmoid" in now.pop("saved_model.pbtxt")
-    assert now == {"assets": False, "assets/words.txt": "new", "notes": False, "notes/mine": "old", "README": "old"}
+    assert now == {
+        "assets": False,
+        "assets/words.txt": "new",
+        "notes": False,
+        "notes/mine": "old",
+        "README": "old",
+    }
     assert {path.name for path in out.parent.iterdir()} == {"model", "out"}
 
 

@@ -29,7 +29,11 @@ def test_the_highest_version_is_the_model(grapnel, refused, model, write, tmp_pa
 def test_the_parents_of_out_are_made(grapnel, model, classifier, tmp_path):
     grapnel("optimize", model, "-o", "new/11", "--report", "new/11/report.json")
     grapnel("convert", classifier, "-o", "a/b/c.pb")
-    assert {path.name for path in (tmp_path / "new/11").iterdir()} == {"assets", "report.json", "saved_model.pbtxt"}
+    assert {path.name for path in (tmp_path / "new/11").iterdir()} == {
+        "assets",
+        "report.json",
+        "saved_model.pbtxt",
+    }
     assert (tmp_path / "a/b/c.pb").exists()
 
 

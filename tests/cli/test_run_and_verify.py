@@ -39,7 +39,9 @@ def load(path):
             start = 10 + struct.unpack("<H", content[8:10])[0]
             code = CODES.get(ast.literal_eval(content[10:start].decode())["descr"])
             data = content[start:]
-            arrays[name.removesuffix(".npy")] = [v for (v,) in struct.iter_unpack(code, data)] if code else data
+            arrays[name.removesuffix(".npy")] = (
+                [v for (v,) in struct.iter_unpack(code, data)] if code else data
+            )
     return arrays
 
 
@@ -147,7 +149,8 @@ REFUSED = {
         "more than 4194304 elements",
     ),
     "an endless loop": (
-        X + 'e = Enter(x) {frame_name: "l"}\nm = Merge(e, n) {T: float}\nn = NextIteration(m)\nout = Exit(m)\n',
+        X
+        + 'e = Enter(x) {frame_name: "l"}\nm = Merge(e, n) {T: float}\nn = NextIteration(m)\nout = Exit(m)\n',
         3,
         "more than 1000000 turns",
     ),
@@ -165,9 +168,17 @@ REFUSED = {
     ),
     "an input that is not fed": (X + "y = Placeholder() {dtype: float}\nout = Neg(y)\n", 1, '"y"'),
     "an input of another type": ("x = Placeholder() {dtype: int32}\nout = Neg(x)\n", 1, "takes int32"),
-    "an input of another shape": (X.replace("?", "2") + "out = Neg(x)\n", 1, "float<2>, and is given float<1>"),
+    "an input of another shape": (
+        X.replace("?", "2") + "out = Neg(x)\n",
+        1,
+        "float<2>, and is given float<1>",
+    ),
     "an array for nothing": ("out = Const() {value: float<>[1.0]}\n", 1, 'no tensor "x"'),
-    "a variable without a value": (X + "v = VariableV2() {dtype: float, shape: <>}\nout = Neg(v)\n", 1, "no value"),
+    "a variable without a value": (
+        X + "v = VariableV2() {dtype: float, shape: <>}\nout = Neg(v)\n",
+        1,
+        "no value",
+    ),
     "an assertion": (
         X + "no = Const() {value: bool<>[false]}\ncheck = Assert(no, x)\nout = Neg(x, ^check)\n",
         1,
@@ -208,7 +219,9 @@ def test_a_damaged_archive_is_named(refused, write, tmp_path):
 def verify(grapnel, write):
     def call(first, second, verdict, *flags):
         status = {"same": 0, "different": 1, "undecided": 3}[verdict]
-        done = grapnel("verify", write("a.graph", first), write("b.graph", second), "--json", *flags, status=status)
+        done = grapnel(
+            "verify", write("a.graph", first), write("b.graph", second), "--json", *flags, status=status
+        )
         report = json.loads(done.stdout)
         assert report["verdict"] == verdict
         return report

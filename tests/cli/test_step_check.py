@@ -95,7 +95,10 @@ WRONG = {
         "b = Tanh(a)\nn = Neg(b)\ns = AddV2(a, n)\nout = AcmeEncode(s)\n",
         SWAP,
     ),
-    "far from the result": (XY + "n = Neg(y)\ns = AddV2(x, n)\n" + chain("Sin", 50, "s") + "out = Neg(t50)\n", SWAP),
+    "far from the result": (
+        XY + "n = Neg(y)\ns = AddV2(x, n)\n" + chain("Sin", 50, "s") + "out = Neg(t50)\n",
+        SWAP,
+    ),
     "in many places": (blocks(30, "8,64,64"), SWAP),
     "on NaN alone": (XY + "l = Less(x, y)\nout = LogicalNot(l)\n", "LogicalNot=GreaterEqual($00;$01)"),
     "on ties alone": (XY + "out = Less(x, y)\n", "Less=LessEqual($0;$1)"),
@@ -129,7 +132,10 @@ RIGHT_EDITS = {
     "in a function": (IN_FUNCTION, RIGHT),
     "in a branch": (IN_BRANCH, RIGHT),
     "in a loop": (IN_LOOP, RIGHT),
-    "but for rounding": (X + "c = Const() {value: float<>[3.0]}\nout = RealDiv(x, c)\n", "RealDiv=Mul($0;0.33333334)"),
+    "but for rounding": (
+        X + "c = Const() {value: float<>[3.0]}\nout = RealDiv(x, c)\n",
+        "RealDiv=Mul($0;0.33333334)",
+    ),
     "but for rounding at a threshold": (
         X + "c = Const() {value: float<>[0.1]}\nq = RealDiv(x, c)\nout = Floor(q)\n",
         "Floor=Floor(Mul($00;10))",
@@ -141,7 +147,10 @@ RIGHT_EDITS = {
     ),
     "before what comes after": (X + "n = Neg(x)\nt = Sin(n)\nout = Abs(t)\n", "Neg=$0"),
     "together with a later edit": (TRANSPOSED, "Transpose=$0"),
-    "of an op without an evaluator": (X + "a = Squash(x)\nb = Squash(x)\nout = Mul(a, b)\n", "b=Squash(Identity($0))"),
+    "of an op without an evaluator": (
+        X + "a = Squash(x)\nb = Squash(x)\nout = Mul(a, b)\n",
+        "b=Squash(Identity($0))",
+    ),
 }
 
 
@@ -189,7 +198,9 @@ def test_the_reproducer_holds_a_case_that_fails(rewrite, grapnel, test_plugins, 
 
 
 def test_plugin_check_names_it(grapnel, write, test_plugins):
-    done = grapnel("plugin", "check", test_plugins / "rewrites/rewrites.so", write("in.graph", ADD_NEG), status=1)
+    done = grapnel(
+        "plugin", "check", test_plugins / "rewrites/rewrites.so", write("in.graph", ADD_NEG), status=1
+    )
     assert "FAIL  rewrite on in.graph keeps values: `n = Neg(y)" in done.stdout
     assert "ok    lossy on in.graph keeps values (nothing to check" in done.stdout
 
@@ -225,7 +236,9 @@ def test_bundled_passes_are_checked_only_when_asked(grapnel, classifier):
 def test_verify_finds_the_step(grapnel, write, test_plugins, tmp_path):
     flags = ("--fetch", "out", "--plugins", test_plugins / "rewrites", "--verify")
     listing = write("in.graph", ADD_NEG + "unread = Neg(x)\n")
-    done = grapnel("optimize", listing, "-o", "out.pb", *flags, "--passes", "prune,lossy,constant_folding", status=1)
+    done = grapnel(
+        "optimize", listing, "-o", "out.pb", *flags, "--passes", "prune,lossy,constant_folding", status=1
+    )
     assert 'step 2, the pass "lossy", changed a result' in done.stderr
     assert not (tmp_path / "out.pb").exists()
     assert "verified: same results" in grapnel("optimize", listing, "-o", "out.pb", *flags).stdout

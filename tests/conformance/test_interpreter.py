@@ -113,7 +113,9 @@ def test_numpy_and_grapnel_read_each_other(grapnel, dtype):
     value = (X * 4 + 4).astype(dtype).T
     with tf.Graph().as_default() as graph:
         tf.identity(v1.placeholder(tf.string if dtype == "S" else dtype, name="x"), name="y")
-    np.testing.assert_array_equal(run(grapnel, grapnel.save(graph.as_graph_def()), {"x": value})["y:0"], value)
+    np.testing.assert_array_equal(
+        run(grapnel, grapnel.save(graph.as_graph_def()), {"x": value})["y:0"], value
+    )
 
 
 def test_a_saved_model_is_restored_and_initialized(grapnel):

@@ -63,6 +63,38 @@ struct Fault {
   }
 };
 
+// Edits that leave a graph which loads. The node `out` is the fetch.
+void Mislead(Graph graph, std::string_view how) {
+  const Node out = graph.Find("out");
+  if (how == "bypass") graph.Replace(out, out.input(0));
+  if (how == "rsqrt") graph.Replace(out, Builder(out).Op("Rsqrt", out.inputs()));
+  if (how == "renew") graph.Replace(out, Builder(out).Copy(out, out.inputs()));
+  if (how == "lower_case") out.SetAttr("padding", Attr::String("same"));
+  if (how == "hurry") out.RemoveControlInput(out.control_inputs()[0]);
+  if (how == "reverse") out.Mutate("ReverseV2", {out.input(0), Builder(out).Ints({})});
+}
+
+struct Misleading {
+  static constexpr auto kName = "misleading";
+  static constexpr auto kSummary = "Changes the fetch `out` in a way that only the verifier sees.";
+
+  std::string_view how = "";
+  void Describe(Options& options) { options.Add("how", how, "The change."); }
+  void Run(Graph graph, Context /*context*/) const {
+    if (!graph.is_function()) Mislead(graph, how);
+  }
+};
+
+struct GivesUpEffects : Misleading {
+  static constexpr auto kName = "gives_up_effects";
+  static constexpr GivesUp kGivesUp = {GRAPNEL_GIVES_UP_EFFECTS, "its effects"};
+};
+
+struct GivesUpAll : Misleading {
+  static constexpr auto kName = "gives_up_all";
+  static constexpr auto kGivesUp = "whatever it likes";
+};
+
 struct Restless {
   static constexpr auto kName = "restless";
   static constexpr auto kSummary = "Makes a different edit every time.";
@@ -85,4 +117,5 @@ constexpr CostHandler kCosts{"fault.costs", "Goes wrong as the node says.", kCos
 
 }  // namespace
 
-GRAPNEL_PLUGIN("faults", "1.0", Fault, Restless, kFaultyOp, kShapes, kCosts)
+GRAPNEL_PLUGIN("faults", "1.0", Fault, Misleading, GivesUpEffects, GivesUpAll, Restless, kFaultyOp,
+               kShapes, kCosts)

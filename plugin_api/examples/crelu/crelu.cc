@@ -56,7 +56,7 @@ bool Compute(grapnel::EvalCall call) {
 // none.
 Output OperandOf(std::string_view op, Output value) {
   const Node node = value.node();
-  return node.is(op) && !node.is_protected() && value.sole_reader() ? node.input(0) : Output();
+  return node.is(op) && value.sole_reader() ? node.input(0) : Output();
 }
 
 struct FuseCRelu {

@@ -67,6 +67,12 @@ class Graph {
     }
     return NodeRange(std::move(all));
   }
+  /// The nodes whose own op has any of these GRAPNEL_TRAIT_*, in order of creation.
+  template <uint32_t kAbi = internal::kAbi11>
+  NodeRange NodesWith(uint32_t traits) const {
+    return NodeRange(
+        internal::Fetch<Node, grapnel_node>(internal::Traits<kAbi>().nodes_with, raw_, traits));
+  }
   Node Find(std::string_view name) const {
     return Node(internal::host->graph->find(internal::session, raw_, internal::ToC(name)));
   }
@@ -81,7 +87,7 @@ class Graph {
            0;
   }
 
-  /// A node on the device of `like`, if given. Type and count attributes follow from the inputs.
+  /// A node with the marks of `like`, if given. Type and count attributes follow from the inputs.
   /// `Builder` is the short way.
   Node Add(std::string_view name, std::string_view op, List<Output> inputs,
            List<NamedAttr> attrs = {}, Node like = {}) const {
@@ -106,6 +112,11 @@ class Graph {
   bool is_opaque() const { return Has(GRAPNEL_FUNCTION_OPAQUE); }
   bool is_pure() const { return Has(GRAPNEL_FUNCTION_PURE); }
   bool has_gradient() const { return Has(GRAPNEL_FUNCTION_HAS_GRADIENT); }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool is_marked_for_xla() const {
+    internal::Require<kAbi>();
+    return Has(GRAPNEL_FUNCTION_MARKED_FOR_XLA);
+  }
   /// The `_Arg` and `_Retval` nodes, by their `index`. To change a signature, edit these.
   std::vector<Node> arguments() const { return ByIndex("_Arg"); }
   std::vector<Node> results() const { return ByIndex("_Retval"); }
@@ -160,6 +171,21 @@ class Model {
 
   /// The flags of <grapnel/c/model.h>.
   bool is_trainable() const { return Has(GRAPNEL_MODEL_TRAINABLE); }
+  /// What <grapnel/c/traits.h> says of an op that no node has yet.
+  template <uint32_t kAbi = internal::kAbi11>
+  bool OpHas(std::string_view op, uint32_t traits) const {
+    return (internal::Traits<kAbi>().of_op(internal::session, internal::ToC(op)) & traits) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool OpAllows(std::string_view op, std::string_view attr, Attr value) const {
+    return internal::Traits<kAbi>().allows(internal::session, internal::ToC(op),
+                                           internal::ToC(attr), value.raw()) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool OpTakesRank(std::string_view op, int rank, size_t input = 0) const {
+    const int most = internal::Traits<kAbi>().max_rank(internal::session, internal::ToC(op), input);
+    return most < 0 || rank <= most;
+  }
   /// The GraphDef version of the TensorFlow that wrote it, or 0.
   int producer() const { return api().producer(internal::session); }
 
@@ -192,7 +218,7 @@ class Model {
   static bool Has(uint32_t flag) { return (api().flags(internal::session) & flag) != 0; }
 };
 
-/// Adds nodes that will stand in for `node`: on its device, and named after it.
+/// Adds nodes that will stand in for `node`: on its device, in its cluster, and named after it.
 class Builder {
  public:
   explicit Builder(Node node) : node_(node) {}

@@ -55,10 +55,16 @@ constexpr bool IsOneOf(std::string_view op, std::string_view ops) {
   return false;
 }
 
-/// Whether a rule may read the inputs of `node` in place of its outputs.
+/// Whether a rule may read the inputs of `node` in place of its outputs: it is pure, and rewritable
+/// unless for its name.
 inline bool IsTransparent(Node node) {
-  return node.is_pure() && !node.is_protected() &&
-         !(node.own_attr("_gradient_op_type") && Model().is_trainable());
+  if (!node.is_pure()) return false;
+  // Rules need no more than ABI 1.0, whose hosts know only these two obstacles.
+  if (internal::host->abi < internal::kAbi11) {
+    return !node.is_protected() && !(node.own_attr("_gradient_op_type") && Model().is_trainable());
+  }
+  const uint32_t obstacles = internal::host->traits->obstacles(internal::session, node.raw());
+  return (obstacles & ~(GRAPNEL_OBSTACLE_KEPT | GRAPNEL_OBSTACLE_PINNED)) == 0;
 }
 
 /// Whether `value` matches `pattern`.
@@ -219,20 +225,26 @@ struct Rule {
   Rewrite (*function)(Node);
 };
 
+/// Why these values should not take the place of a node's outputs, or empty.
+using Veto = std::string_view (*)(Node, List<Output>);
+
 }  // namespace grapnel::match
 
 namespace grapnel::internal {
 
 class RuleDriver {
  public:
-  RuleDriver(Graph graph, Context context, List<std::span<const match::Rule>> tables)
-      : graph_(graph), context_(context), tables_(tables) {}
+  RuleDriver(Graph graph, Context context, List<std::span<const match::Rule>> tables,
+             match::Veto veto)
+      : graph_(graph), context_(context), tables_(tables), veto_(veto) {}
 
   /// Producers go first, and a result is tried at once, so a chain collapses in one sweep.
   void Run() {
     NodeRange nodes = graph_.Nodes();
     // Enough to move a node across the whole graph, one step at a time.
-    const size_t limit = kSpareRounds + nodes.list().size();
+    const std::vector<Node> given = nodes.list();
+    const size_t limit = kSpareRounds + given.size();
+    for (const Node node : given) first_added_ = std::max(first_added_, node.index() + 1);
     for (size_t sweep = 1;; ++sweep, nodes = graph_.Nodes()) {
       last_rule_ = nullptr;
       for (Node node : nodes) {
@@ -268,6 +280,20 @@ class RuleDriver {
     return entry->second;
   }
 
+  /// Whether the ops of the nodes that a rule has just added take what they are given.
+  bool IsSupported(const std::vector<Output>& values) {
+    if (host->abi < kAbi11) return true;
+    for (std::vector<Output> todo = values; !todo.empty();) {
+      const Node node = todo.back().node();
+      todo.pop_back();
+      if (!node || node.index() < first_added_ || is_supported_[node]) continue;
+      if (host->traits->is_supported(session, node.raw()) == 0) return false;
+      is_supported_[node] = true;
+      for (size_t slot = 0; slot < node.input_count(); ++slot) todo.push_back(node.input(slot));
+    }
+    return true;
+  }
+
   /// What took the place of `node`, or none.
   Node Apply(Node node) {
     const std::vector<const match::Rule*>& rules = RulesFor(node.op());
@@ -276,7 +302,14 @@ class RuleDriver {
     for (const match::Rule* rule : rules) {
       const match::Rewrite rewrite = rule->function(node);
       if (rewrite.values().empty()) continue;
-      if (!graph_.ReplaceOutputs(node, rewrite.values())) {
+      if (!IsSupported(rewrite.values())) {
+        context_.Remark(node,
+                        "its replacement would have a type, rank or attribute that an op lacks");
+        continue;
+      }
+      const std::string_view objection = veto_ != nullptr ? veto_(node, rewrite.values()) : "";
+      if (!objection.empty()) context_.Remark(node, objection);
+      if (!objection.empty() || !graph_.ReplaceOutputs(node, rewrite.values())) {
         is_refused_[node] = true;
         return {};
       }
@@ -291,9 +324,12 @@ class RuleDriver {
   Graph graph_;
   Context context_;
   List<std::span<const match::Rule>> tables_;
+  match::Veto veto_;
   /// By the address of the op's name, which is interned.
   std::unordered_map<const char*, std::vector<const match::Rule*>> rules_;
   NodeMap<bool> is_refused_;
+  NodeMap<bool> is_supported_;
+  uint32_t first_added_ = 0;
   const match::Rule* last_rule_ = nullptr;
 };
 
@@ -302,9 +338,11 @@ class RuleDriver {
 namespace grapnel::match {
 
 /// Gives each node to its rules in order, until none applies anywhere. Each rewrite goes through
-/// `Graph::ReplaceOutputs` and is counted. Rules that never come to rest fail the pass.
-inline void ApplyRules(Graph graph, Context context, List<std::span<const Rule>> tables) {
-  internal::RuleDriver(graph, context, tables).Run();
+/// `Graph::ReplaceOutputs` and is counted, unless a new node breaks the constraints of its op.
+/// Rules that never come to rest fail the pass.
+inline void ApplyRules(Graph graph, Context context, List<std::span<const Rule>> tables,
+                       Veto veto = nullptr) {
+  internal::RuleDriver(graph, context, tables, veto).Run();
 }
 
 }  // namespace grapnel::match

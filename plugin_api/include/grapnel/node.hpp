@@ -50,6 +50,50 @@ class Node {
   bool is_guarded() const { return Ask(api().is_guarded) != 0; }
   uint32_t frame() const { return Ask(api().frame); }
 
+  /// The questions of <grapnel/c/traits.h>. `has` takes any of several GRAPNEL_TRAIT_*.
+  template <uint32_t kAbi = internal::kAbi11>
+  bool has(uint32_t traits) const {
+    return raw_ != 0 && (Ask(internal::Traits<kAbi>().of_node) & traits) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool changes_input(size_t slot) const {
+    return Ask(internal::Traits<kAbi>().changes_input, slot) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool is_supported() const {
+    return Ask(internal::Traits<kAbi>().is_supported) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool is_compiled() const {
+    return Ask(internal::Traits<kAbi>().is_compiled) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool is_in_cluster() const {
+    return !shares_cluster<kAbi>(Node());
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool shares_cluster(Node other) const {
+    return Ask(internal::Traits<kAbi>().share_cluster, other.raw_) != 0;
+  }
+
+  /// Whether other nodes may take its place, or it may be given another op. Whether it is pure is
+  /// another question. `waived` holds the GRAPNEL_OBSTACLE_* that the edit at hand can live with.
+  template <uint32_t kAbi = internal::kAbi11>
+  bool is_rewritable(uint32_t waived = GRAPNEL_OBSTACLE_KEPT) const {
+    return alive() && (Ask(internal::Traits<kAbi>().obstacles) & ~waived) == 0;
+  }
+  /// The same, and nothing outside needs its name.
+  template <uint32_t kAbi = internal::kAbi11>
+  bool is_removable() const {
+    return is_rewritable<kAbi>(0);
+  }
+  /// For a remark. Empty if it is rewritable.
+  template <uint32_t kAbi = internal::kAbi11>
+  std::string_view why_not_rewritable(uint32_t waived = GRAPNEL_OBSTACLE_KEPT) const {
+    const grapnel_traits_api& traits = internal::Traits<kAbi>();
+    return internal::FromC(traits.explain(Ask(traits.obstacles) & ~waived));
+  }
+
   size_t input_count() const { return Ask(api().input_count); }
   Output input(size_t slot) const;
   std::vector<Output> inputs() const;
@@ -141,6 +185,16 @@ class Output {
   }
   Facts facts() const { return Facts(internal::host->facts->of(internal::session, raw())); }
   Shape shape() const { return facts().shape(); }
+
+  /// The alias analysis of <grapnel/c/traits.h>.
+  template <uint32_t kAbi = internal::kAbi11>
+  bool may_alias(Output other) const {
+    return internal::Traits<kAbi>().may_alias(internal::session, raw(), other.raw()) != 0;
+  }
+  template <uint32_t kAbi = internal::kAbi11>
+  bool may_change() const {
+    return internal::Traits<kAbi>().may_change(internal::session, raw()) != 0;
+  }
 
   std::vector<Use> uses() const;
   size_t use_count() const { return api().uses(internal::session, node_.raw(), port_, nullptr, 0); }

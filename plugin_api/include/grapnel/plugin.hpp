@@ -23,6 +23,13 @@ struct OpSignature {
   const char* text;
 };
 
+/// For a pass's `kGivesUp`: some GRAPNEL_GIVES_UP_*, and the same in words for its users. Words
+/// alone stand for all the parts.
+struct GivesUp {
+  uint32_t parts;
+  const char* text;
+};
+
 namespace internal {
 
 /// Builds a plugin's descriptors. They point into one another, so they never move.
@@ -46,7 +53,12 @@ class Descriptors {
                   entry.pointers.size(),
                   RunPass<Pass, kSeesModel>,
                   nullptr};
-    if constexpr (requires { Pass::kGivesUp; }) entry.pass.gives_up = Pass::kGivesUp;
+    if constexpr (requires { Pass::kGivesUp.parts; }) {
+      entry.pass.gives_up = Pass::kGivesUp.text;
+      entry.pass.gives_up_parts = Pass::kGivesUp.parts;
+    } else if constexpr (requires { Pass::kGivesUp; }) {
+      entry.pass.gives_up = Pass::kGivesUp;
+    }
     passes_.push_back(&entry.pass);
   }
 
@@ -54,6 +66,7 @@ class Descriptors {
   void Add() {
     if constexpr (requires { kItem.text; }) {
       op_signatures_.push_back(kItem.text);
+      if (abi_needed < kAbi11 && HasTraitsOrConstraints(kItem.text)) abi_needed = kAbi11;
     } else {
       static HandlerEntry<decltype(kItem.rules[0].function)> entry;
       for (const auto& rule : kItem.rules) entry.Add(rule.ops, rule.function);
@@ -80,6 +93,22 @@ class Descriptors {
   static constexpr bool kHasOptions = requires(Pass pass, Options options) {
     pass.Describe(options);
   };
+
+  /// Whether an op's signature says more than ABI 1.0 could.
+  static bool HasTraitsOrConstraints(std::string_view text) {
+    for (const std::string_view sign : {"<=", ">=", " in ["}) {
+      if (text.find(sign) != std::string_view::npos) return true;
+    }
+    const size_t attrs_end = text.rfind('}');
+    text.remove_prefix(
+        1 + (attrs_end != std::string_view::npos ? attrs_end : text.find(')', text.find("->"))));
+    for (const std::string_view word : {"stateful", "commutative"}) {
+      const size_t start = text.find_first_not_of(" \t\n");
+      if (start != std::string_view::npos && text.substr(start).starts_with(word))
+        text.remove_prefix(start + word.size());
+    }
+    return text.find_first_not_of(" \t\n") != std::string_view::npos;
+  }
 
   struct PassEntry {
     grapnel_pass pass = {};

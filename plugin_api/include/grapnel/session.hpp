@@ -50,6 +50,14 @@ void Require() {
   static_cast<void>(&kRaisesAbi<kAbi>);
 }
 
+inline constexpr uint32_t kAbi11 = GRAPNEL_ABI(1, 1);
+
+template <uint32_t kAbi>
+const grapnel_traits_api& Traits() {
+  Require<kAbi>();
+  return *host->traits;
+}
+
 /// Copies the fields that both have, of a struct that opens with its size. `to` keeps its size.
 template <typename Struct>
 void CopySized(const Struct& from, Struct& to) {

@@ -6,23 +6,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include <grapnel/match.hpp>
+
 #include "sizes.h"
 
 namespace grapnel::costs {
 namespace {
 
+using match::IsOneOf;
+
+constexpr auto kForward =
+    "Conv2D Conv3D DepthwiseConv2dNative QuantizedConv2D _FusedConv2D _FusedDepthwiseConv2dNative";
+constexpr auto kDepthwiseOps =
+    "DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput "
+    "_FusedDepthwiseConv2dNative";
+
 /// The gradients are other kernels, and several times as slow. So is a convolution with too few
 /// output channels to pay for gathering its patches.
 std::string_view DenseFamily(CostCall call, const Shape& filter) {
   constexpr int64_t kFewChannels = 32;
-  if (call.op().find("Backprop") != std::string_view::npos) return "convolution_gradient";
+  if (!IsOneOf(call.op(), kForward)) return "convolution_gradient";
   return filter[-1].value_or(kFewChannels) < kFewChannels ? "narrow_convolution" : kConvolution;
 }
 
 /// `outputs` is the size of the forward output, or of its gradient.
 Work Convolve(CostCall call, Shape filter, double outputs) {
   // A filter is [window..., inputs, outputs], or depthwise [window..., channels, multiplier].
-  const bool is_depthwise = call.op().find("Depthwise") != std::string_view::npos;
+  const bool is_depthwise = IsOneOf(call.op(), kDepthwiseOps);
   const int window_rank = std::max(filter.rank() - (is_depthwise ? 2 : 1), 0);
   const std::string_view family = is_depthwise ? kDepthwise : DenseFamily(call, filter);
   filter.dims().resize(static_cast<size_t>(window_rank));
@@ -35,7 +45,10 @@ std::optional<Work> ForwardConvolution(CostCall call) {
 
 /// The gradients of Conv2D unfold an image into a matrix, with a row of taps for each output pixel.
 double UnfoldedBytes(CostCall call, const Shape& filter) {
-  if (!call.op().starts_with("Conv2D")) return 0;
+  if (!IsOneOf(
+          call.op(),
+          "Conv2DBackpropFilter Conv2DBackpropFilterV2 Conv2DBackpropInput Conv2DBackpropInputV2"))
+    return 0;
   const double rows = std::max(Size(call.input_shape(2)[0]) * Size(filter[3]), 1.0);
   return InputBytes(call, 2) / rows * Size(filter[0]) * Size(filter[1]) * Size(filter[2]);
 }
@@ -65,9 +78,7 @@ std::optional<Work> Dilation(CostCall call) {
 }
 
 constexpr CostRule kConvolutionRules[] = {
-    {"Conv2D Conv3D DepthwiseConv2dNative QuantizedConv2D _FusedConv2D "
-     "_FusedDepthwiseConv2dNative",
-     ForwardConvolution},
+    {kForward, ForwardConvolution},
     {"Conv2DBackpropInput Conv2DBackpropInputV2 Conv3DBackpropInput Conv3DBackpropInputV2 "
      "DepthwiseConv2dNativeBackpropInput",
      InputGradient},

@@ -17,10 +17,11 @@ std::optional<Work> Resample(CostCall call) {
 /// data.
 template <int kAxes>
 std::optional<Work> Fourier(CostCall call) {
-  const Shape signal = call.op().starts_with("RFFT") ? call.input_shape(0) : call.output_shape();
+  const bool takes_reals = !IsComplex(call.input_type(0));
+  const Shape signal = takes_reals ? call.input_shape(0) : call.output_shape();
   double length = 1;
   for (int axis = 1; axis <= kAxes; ++axis) length *= Size(signal[-axis]);
-  const double each = call.op().find("RFFT") != std::string_view::npos ? 2.5 : 5;
+  const double each = takes_reals || !IsComplex(call.output_type()) ? 2.5 : 5;
   return Streaming(call, kScalarCode, each * Elements(signal) * std::log2(std::max(length, 1.0)));
 }
 

@@ -1,6 +1,8 @@
 // Pooling and its gradients: the outputs of the forward op, times the work for one window.
 #include <algorithm>
 
+#include <grapnel/match.hpp>
+
 #include "sizes.h"
 
 namespace grapnel::costs {
@@ -17,7 +19,8 @@ Work Pool(CostCall call, double outputs) {
   }
   const double window = sizes ? Elements(Shape::FromSizes(*sizes)) : 1;
   // The largest of n takes n - 1 comparisons. Their mean takes as many additions and a division.
-  const bool compares = call.op().find("Max") != std::string_view::npos;
+  const bool compares =
+      !match::IsOneOf(call.op(), "AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad QuantizedAvgPool");
   return Streaming(call, kPooling, outputs * (compares ? std::max(window - 1, 1.0) : window),
                    sizes ? 0 : GRAPNEL_COST_INACCURATE);
 }

@@ -52,7 +52,8 @@ double FusedOperations(CostCall call) {
   for (const std::string_view op : call.attr("fused_ops").strings()) {
     if (op == "FusedBatchNorm") {
       operations += 2;
-    } else if (op == "Elu" || op == "Sigmoid" || op == "Tanh" || op.starts_with("Gelu")) {
+    } else if (op == "Elu" || op == "Sigmoid" || op == "Tanh" || op == "GeluApproximate" ||
+               op == "GeluExact") {
       operations += kTranscendentalOperations;
     } else {
       operations += 1;

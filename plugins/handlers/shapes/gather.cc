@@ -7,7 +7,7 @@ namespace {
 
 /// The table of a gather, which may be the value of a variable.
 Shape Table(ShapeCall call) {
-  return (call.op().starts_with("Resource") ? call.input(0).element() : call.input(0)).shape();
+  return (call.input_type(0) == DType::kResource ? call.input(0).element() : call.input(0)).shape();
 }
 
 std::optional<std::vector<Dim>> GatheredValues(Facts table, Facts indices) {

@@ -38,7 +38,7 @@ void Pad(ShapeCall call) {
 }
 
 Shape Block(ShapeCall call) {
-  if (call.op().ends_with("ND")) return ShapeFromSizes(call.input(1));
+  if (!call.attr("block_size")) return ShapeFromSizes(call.input(1));
   const Dim side = AsSize(call.attr("block_size").integer());
   return {side, side};
 }

@@ -31,9 +31,10 @@ bool MayBeReshaped(Node variable) {
         if (use.slot != 0) continue;
         if (!reader.attr("validate_shape").boolean()) return true;
       }
-      // An update hands on the reference in its first input; the Ref ops may hand on any.
+      // An update hands on the reference in its first input; RefMerge and RefSelect may hand on
+      // any.
       const bool hands_on = reader.output_count() > 0 && IsRef(reader.output().type()) &&
-                            (use.slot == 0 || reader.op().starts_with("Ref"));
+                            (use.slot == 0 || reader.is("RefMerge", "RefSelect"));
       if (hands_on && seen.insert(reader.index()).second) pending.push_back(reader);
     }
   }

@@ -19,7 +19,7 @@
 
 #define GRAPNEL_ABI(major, minor) ((uint32_t)(((major) << 16) | (minor)))
 /* The version that these headers describe. */
-#define GRAPNEL_ABI_CURRENT GRAPNEL_ABI(1, 0)
+#define GRAPNEL_ABI_CURRENT GRAPNEL_ABI(1, 1)
 
 /* One callback's connection to the host. */
 typedef struct grapnel_session grapnel_session;

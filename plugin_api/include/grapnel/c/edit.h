@@ -11,7 +11,7 @@ typedef struct grapnel_node_spec {
   /* Empty for a copy of `like`, which may be in another graph: its op, attributes and debug data.
    */
   grapnel_string op;
-  /* The node whose device and colocation the new one takes, or 0. */
+  /* The node whose device, colocation, cluster and debug data the new one takes, or 0. */
   grapnel_node like;
   const grapnel_output* inputs;
   size_t input_count;
@@ -37,7 +37,10 @@ typedef struct grapnel_edit_api {
    * The caller answers for the effects of `node` itself, if it has any.
    *
    * Returns 0 and changes nothing if that cannot be done or there is nothing to gain. Nodes that
-   * were added for it and that nothing else reads are then dropped when the pass returns. */
+   * were added for it and that nothing else reads are then dropped when the pass returns. It cannot
+   * be done if `node`, or one between it and what `outputs` read, has a custom gradient, is
+   * protected, or lies in another cluster or on another device than the new nodes; nor if a buffer
+   * that may change would be shared, copied or read where it was not before. */
   int32_t (*replace)(grapnel_session*, grapnel_node node, const grapnel_output* outputs,
                      size_t count);
 

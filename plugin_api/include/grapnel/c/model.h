@@ -22,7 +22,9 @@ enum {
   /* All its nodes are pure. */
   GRAPNEL_FUNCTION_PURE = 1 << 3,
   /* The library gives a gradient function for it. */
-  GRAPNEL_FUNCTION_HAS_GRADIENT = 1 << 4
+  GRAPNEL_FUNCTION_HAS_GRADIENT = 1 << 4,
+  /* Since ABI 1.1: its own attributes ask XLA or a TPU to compile it. */
+  GRAPNEL_FUNCTION_MARKED_FOR_XLA = 1 << 5
 };
 
 /* The nodes of the main graph that a user of the model runs. */

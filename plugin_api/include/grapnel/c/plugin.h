@@ -9,6 +9,7 @@
 #include "grapnel/c/graph.h"
 #include "grapnel/c/model.h"
 #include "grapnel/c/run.h"
+#include "grapnel/c/traits.h"
 #include "grapnel/c/value.h"
 
 /* Lives as long as the process. */
@@ -23,6 +24,8 @@ typedef struct grapnel_host {
   const grapnel_cost_api* cost;
   const grapnel_call_api* call;
   const grapnel_run_api* run;
+  /* Since ABI 1.1. */
+  const grapnel_traits_api* traits;
 } grapnel_host;
 
 typedef struct grapnel_option {
@@ -43,6 +46,18 @@ enum {
   GRAPNEL_SCOPE_MODEL = 2
 };
 
+/* What a pass may give up. The host waives its checks of just those parts. */
+enum {
+  /* It may round differently. */
+  GRAPNEL_GIVES_UP_BITS = 1 << 0,
+  GRAPNEL_GIVES_UP_VALUES = 1 << 1,
+  /* A fetch may no longer run a write or a check that it ran before. */
+  GRAPNEL_GIVES_UP_EFFECTS = 1 << 2,
+  /* The types and shapes of fetches. */
+  GRAPNEL_GIVES_UP_INTERFACE = 1 << 3,
+  GRAPNEL_GIVES_UP_ALL = (1 << 4) - 1
+};
+
 typedef struct grapnel_pass {
   uint32_t size;
   int32_t scope;
@@ -54,6 +69,8 @@ typedef struct grapnel_pass {
   size_t option_count;
   void (*run)(const void* state, grapnel_session*, grapnel_graph);
   const void* state;
+  /* Since ABI 1.1: GRAPNEL_GIVES_UP_*. With 0 here, a `gives_up` stands for all four. */
+  uint32_t gives_up_parts;
 } grapnel_pass;
 
 enum { GRAPNEL_SHAPE_FUNCTION = 1, GRAPNEL_EVALUATOR = 2, GRAPNEL_COST_HANDLER = 3 };

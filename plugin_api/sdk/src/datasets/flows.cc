@@ -72,7 +72,7 @@ void Survey::Flows::Trace(const NodeRange& nodes) {
   std::vector<Node> stages;
   for (const Node node : nodes) {
     if ((TraitsOf(node) & kConsumer) == 0 &&
-        (TraitsOf(node) != 0 || node.op().ends_with("AssertNextDataset"))) {
+        (TraitsOf(node) != 0 || node.is("AssertNextDataset", "ExperimentalAssertNextDataset"))) {
       stages.push_back(node);
       FindOrigin(node);
     }
@@ -137,8 +137,9 @@ unsigned Survey::Flows::FateThrough(const Use& use, Node stage) const {
     return by_options;
   if ((traits & kConsumer) != 0 && is_iterated) return by_options;
   if (traits == 0 || !is_iterated) {
-    const bool inspects = traits == 0 && (reader.op().find("Dataset") != std::string_view::npos ||
-                                          (reader.is_opaque() && !reader.calls_functions()));
+    const bool hands_on = reader.has(GRAPNEL_TRAIT_VIEW | GRAPNEL_TRAIT_CALLS) ||
+                          reader.is("_Retval") || (reader.is_opaque() && reader.calls_functions());
+    const bool inspects = traits == 0 && !hands_on;
     return kUnknownFate | fate_by_any_options_ | (inspects ? kInspected : 0);
   }
 
@@ -163,18 +164,16 @@ bool Survey::Flows::HasEffects(Graph function, int depth) {
   return entry->second;
 }
 
+// A failed check changes nothing, and a source is stateful only so that it is not folded.
 bool Survey::Flows::HasEffects(Node node, int depth) {
-  // These are marked stateful so that they are not folded or pruned. They change nothing.
-  if (node.is_pure() ||
-      node.is("_Arg", "_Retval", "Assert", "CheckNumerics", "CheckNumericsV2", "ReadFile")) {
-    return false;
-  }
+  constexpr uint32_t kTouchesState = GRAPNEL_TRAIT_READS | GRAPNEL_TRAIT_WRITES |
+                                     GRAPNEL_TRAIT_DRAWS | GRAPNEL_TRAIT_OVERWRITES |
+                                     GRAPNEL_TRAIT_VARIABLE;
+  if (!node.has(kTouchesState)) return false;
   const bool is_stage = TraitsOf(node) != 0 && (TraitsOf(node) & kConsumer) == 0;
   if (!node.calls_functions()) return !is_stage;
   const std::vector<Graph> callees = node.callees();
-  const bool only_calls = is_stage || node.is("PartitionedCall", "StatefulPartitionedCall", "If",
-                                              "StatelessIf", "Case", "While", "StatelessWhile");
-  return !only_calls || callees.empty() ||
+  return !(is_stage || node.has(GRAPNEL_TRAIT_CALLS)) || callees.empty() ||
          std::ranges::any_of(callees, [&](Graph callee) { return HasEffects(callee, depth); });
 }
 

@@ -89,9 +89,7 @@ std::vector<Shape> ElementShapes(Node stage) {
                "FixedLengthRecordDataset", "FixedLengthRecordDatasetV2")) {
     return {Shape()};
   }
-  if (stage.op().find("Dataset") == std::string_view::npos || stage.is_opaque()) return {};
-  // The attribute of an op such as ReduceDataset describes its outputs, which may be datasets.
-  if (stage.is("ReduceDataset", "DatasetToSingleElement")) return {};
+  if (!stage.has(GRAPNEL_TRAIT_DATASET)) return {};
   return stage.attr("output_shapes").shapes();
 }
 

@@ -44,15 +44,16 @@ bool Survey::MayRewrite(Node stage) const {
   if (Goes(stage, kInspected) || Comes(stage, kAssertsNext)) {
     return context_.Decline(stage, "another op may depend on the stages of this dataset");
   }
-  if (stage.is_pinned() || stage.is_protected() || stage.own_attr("_gradient_op_type")) {
-    return context_.Decline(stage, "it must stay as it is");
-  }
-  return true;
+  return stage.is_rewritable() || context_.Decline(stage, stage.why_not_rewritable());
 }
 
 bool Survey::MayBypass(Node stage) const {
   if (!MayRewrite(stage)) return false;
   if (stage.input(0).node().is_opaque()) return context_.Decline(stage, "it reads an unknown op");
+  if (!stage.shares_cluster(stage.input(0).node()))
+    return context_.Decline(stage, "its input lies in another cluster");
+  if (stage.input(0).may_change())
+    return context_.Decline(stage, "its input may share a variable's buffer");
   if (flows_->has_in_place_ops()) return context_.Decline(stage, "the model has an in-place op");
   return true;
 }

@@ -50,11 +50,9 @@ bool IsWrapper(Node node) { return (TraitsOf(node) & kWrapper) != 0; }
 
 unsigned TraitsOf(Node node) {
   if (node.is("Identity")) return node.output().type() == DType::kVariant ? kKnown | kWrapper : 0;
-  const std::string_view op = node.op();
-  const bool may_be_listed =
-      op.find("Dataset") != std::string_view::npos || op.find("Iterator") != std::string_view::npos;
-  if (!may_be_listed || node.is_opaque()) return 0;
-  const std::string word = std::string(" ").append(op).append(" ");
+  // Those that give no dataset are stateful.
+  if (node.is_opaque() || (node.is_pure() && !node.has(GRAPNEL_TRAIT_DATASET))) return 0;
+  const std::string word = std::string(" ").append(node.op()).append(" ");
   for (const StageFamily& family : kStageFamilies) {
     if (family.ops.find(word) != std::string_view::npos) return kKnown | family.traits;
   }

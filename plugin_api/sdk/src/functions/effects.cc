@@ -11,10 +11,7 @@ bool HasEffects(Node node) {
 }
 
 bool LeavesTrace(Node node) {
-  if (node.is_opaque()) return HasEffects(node);
-  return HasEffects(node) && !node.op().starts_with("Random") &&
-         !node.is("VarHandleOp", "Variable", "VariableV2", "ReadVariableOp", "ResourceGather",
-                  "VariableShape", "Identity", "TruncatedNormal");
+  return node.has(GRAPNEL_TRAIT_WRITES | GRAPNEL_TRAIT_CHECKS | GRAPNEL_TRAIT_OVERWRITES);
 }
 
 bool IsWorthWaitingFor(Output tensor) {
@@ -30,9 +27,6 @@ bool HasControlFlow(Graph graph) {
               .empty();
 }
 
-bool HasInPlaceOps(Graph graph) {
-  return !graph.NodesWithOp("InplaceAdd", "InplaceSub", "InplaceUpdate", "_ParallelConcatUpdate")
-              .empty();
-}
+bool HasInPlaceOps(Graph graph) { return !graph.NodesWith(GRAPNEL_TRAIT_OVERWRITES).empty(); }
 
 }  // namespace grapnel::functions

@@ -35,6 +35,17 @@ std::string DeviceFor(Node node, Node site) {
   return device.append(own.starts_with('/') ? "" : "/").append(own);
 }
 
+// Whether every reader of `site` waits for each write and check of the body, however TensorFlow
+// runs it. A call runs its control outputs for any reader, and a branch only for a control edge.
+bool RunsAllTraces(Node site, const Body& body, bool is_branch) {
+  if (!body.awaits_traces) return false;
+  if ((!is_branch && body.controls_await_traces) || Model().FindFunction(site.op())) return true;
+  const bool is_waited_for = site.control_reader_count() > 0 || site.is_control_output();
+  return (body.controls_await_traces || !is_waited_for) &&
+         std::ranges::all_of(site.uses(),
+                             [&](const Use& use) { return body.result_awaits_traces[use.port]; });
+}
+
 // The config of a call may allow soft placement where the session does not.
 bool MayNeedSoftPlacement(Node site, const Body& body) {
   return !site.attr("config_proto").string().empty() &&
@@ -70,7 +81,9 @@ class Splicer::Copy {
       Colocate(node);
     }
     // An argument may be the very buffer of a reference variable, which what waits may update.
-    const bool may_read_variable = start_ && splicer_.has_reference_variables_;
+    const bool may_read_variable = start_ && std::ranges::any_of(site_.inputs(), [](Output input) {
+                                     return input.may_change();
+                                   });
     std::vector<Output> values;
     std::vector<Node> waits;
     for (const Node result : body_.function.results()) {
@@ -190,8 +203,6 @@ class Splicer::Copy {
 Splicer::Splicer(Graph graph)
     : graph_(graph),
       has_in_place_ops_(HasInPlaceOps(graph)),
-      has_reference_variables_(
-          !graph.NodesWithOp("Variable", "VariableV2", "TemporaryVariable").empty()),
       has_control_flow_(HasControlFlow(graph)) {
   for (const Node enter : graph.NodesWithOp("Enter", "RefEnter")) {
     frames_.emplace(enter.attr("frame_name").string());
@@ -206,6 +217,8 @@ Obstacle Splicer::Check(Node site, const Body& body, size_t first_argument) cons
   if (!Fits(body.function, std::span(inputs).subspan(first_argument), site.outputs())) {
     return "it does not fit its function";
   }
+  if (!RunsAllTraces(site, body, /*is_branch=*/first_argument > 0))
+    return "TensorFlow may prune an effect of its body";
   return MayNeedSoftPlacement(site, body) ? "its body may need soft placement" : Obstacle();
 }
 

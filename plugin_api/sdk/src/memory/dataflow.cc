@@ -1,6 +1,7 @@
 #include "grapnel/sdk/memory/dataflow.hpp"
 
 #include <numeric>
+#include <set>
 
 #include "grapnel/sdk/effects.hpp"
 #include "grapnel/sdk/walks.hpp"
@@ -162,8 +163,9 @@ class DataflowBuilder {
     step.seconds = simulated.finish - simulated.start;
     if ((flags & kTransfers) == 0) clock_ += step.seconds;
     step.is_view = (flags & kViews) != 0;
-    step.is_orderable =
-        is_unconditional_[node] && (flags & GRAPNEL_COST_PERSISTENT) == 0 && !node.is("_Retval");
+    // XLA plans its own memory, and an edge into or out of a cluster could close a cycle with it.
+    step.is_orderable = !node.is_compiled() && is_unconditional_[node] &&
+                        (flags & GRAPNEL_COST_PERSISTENT) == 0 && !node.is("_Retval");
     step.is_repeatable = step.is_orderable && node.is_pure() && (flags & kTransfers) == 0 &&
                          std::ranges::all_of(node.inputs(), IsPlainData);
     AddReads(id);
@@ -236,27 +238,33 @@ class DataflowBuilder {
   }
 
   void FollowOverwrites(Id id) {
-    const Step& step = flow_.steps[id];
+    Step& step = flow_.steps[id];
     const Node node = step.node;
     if (const std::string_view name = node.attr("shared_name").string();
         !name.empty() && node.output_count() == 1) {
       Id& storage = flow_.values[step.first_output].storage;
       storage = shared_storage_.try_emplace(name, storage).first->second;
     }
-    if (node.is_pure()) return;
-    const bool is_in_place = node.op().find("Inplace") != std::string_view::npos;
-    const bool only_forwards = node.is_control_flow() || node.is("Identity", "RefIdentity");
-    Id forwarded = kNone;
+    std::vector<Id> changing;
     for (size_t slot = 0; slot < step.inputs.size(); ++slot) {
-      const bool is_exposed = IsRef(node.input(slot).type()) || (is_in_place && slot == 0);
-      if (!is_exposed || step.inputs[slot] == kNone) continue;
+      if (step.inputs[slot] == kNone || !node.input(slot).may_change()) continue;
       const Id storage = flow_.values[step.inputs[slot]].storage;
-      if (forwarded == kNone) forwarded = storage;
-      if (!only_forwards) flow_.overwriters[storage].push_back(id);
+      // No edge could keep a copy of this step ahead of all that write to what it reads.
+      if (uncertain_storage_.contains(storage)) step.is_repeatable = false;
+      if (node.changes_input(slot)) {
+        flow_.overwriters[storage].push_back(id);
+        changing.assign(1, storage);
+      } else if (std::ranges::count(changing, storage) == 0 &&
+                 !(slot > 0 && node.changes_input(0))) {
+        changing.push_back(storage);
+      }
     }
+    if (changing.empty() || node.has(GRAPNEL_TRAIT_FRESH)) return;
     for (const Output output : node.outputs()) {
-      if (forwarded == kNone || !(is_in_place || IsRef(output.type()))) continue;
-      flow_.values[step.first_output + output.port()].storage = forwarded;
+      Value& value = flow_.values[step.first_output + output.port()];
+      if (value.viewed != kNone) continue;
+      if (changing.size() == 1) value.storage = changing[0];
+      if (changing.size() > 1) uncertain_storage_.insert(value.storage);
     }
   }
 
@@ -275,6 +283,8 @@ class DataflowBuilder {
   const int64_t least_bytes_;
   NodeMap<Record> records_;
   std::map<std::string_view, Id> shared_storage_;
+  // It may be any of several that can change.
+  std::set<Id> uncertain_storage_;
   double clock_ = 0;
   Dataflow flow_;
 };

@@ -18,7 +18,8 @@ constexpr uint64_t kAsksIfInitialized = kOverflow >> 2;
 constexpr size_t kFreeBits = kMaskBits - 3;
 
 bool IsHazard(Node node) {
-  return functions::LeavesTrace(node) || node.op() == "_Feed" ||
+  // To draw from a seeded stream uses up the numbers that a later run would have had.
+  return functions::LeavesTrace(node) || node.has(GRAPNEL_TRAIT_DRAWS) || node.op() == "_Feed" ||
          node.is("Placeholder", "PlaceholderV2", "_Arg", "_Retval");
 }
 
@@ -26,8 +27,8 @@ uint64_t UseOfVariables(Node node) {
   if (node.is("VarIsInitializedOp", "IsVariableInitialized")) return kAsksIfInitialized;
   const auto is_reference = [](Output input) { return IsRef(input.type()); };
   const bool reads =
-      node.is("ReadVariableOp", "ResourceGather", "VariableShape") ||
-      (!functions::LeavesTrace(node) && std::ranges::any_of(node.inputs(), is_reference));
+      !functions::LeavesTrace(node) &&
+      (node.has(GRAPNEL_TRAIT_READS) || std::ranges::any_of(node.inputs(), is_reference));
   return reads ? kReadsVariable : 0;
 }
 

@@ -17,7 +17,7 @@ class Scheduler {
   }
 
   std::vector<Id> Run(const std::vector<Id>& goals) && {
-    for (Id id = 0; id < flow_.step_count(); ++id) RunIfFree(id);
+    for (Id id = 0; id < flow_.step_count(); ++id) RunIfCostless(id);
     for (const Id goal : goals) Demand(goal);
     return std::move(order_);
   }
@@ -38,7 +38,7 @@ class Scheduler {
     }
   }
 
-  bool IsRewritable(Id id) const {
+  bool CostsNothing(Id id) const {
     if (is_done_[id] || waiting_[id] > 0) return false;
     double growth = 0;
     for (const Id buffer : flow_.steps[id].writes) growth += flow_.buffers[buffer].bytes;
@@ -49,8 +49,8 @@ class Scheduler {
     return growth <= 0;
   }
 
-  void RunIfFree(Id id) {
-    if (IsRewritable(id)) RunWithFollowers(id);
+  void RunIfCostless(Id id) {
+    if (CostsNothing(id)) RunWithFollowers(id);
   }
 
   void RunWithFollowers(Id first) {
@@ -58,7 +58,7 @@ class Scheduler {
     Emit(first);
     // Emit appends to the candidates.
     for (size_t next = 0; next < candidates_.size();) {
-      if (const Id id = candidates_[next++]; IsRewritable(id)) Emit(id);
+      if (const Id id = candidates_[next++]; CostsNothing(id)) Emit(id);
     }
   }
 

@@ -88,11 +88,14 @@ class SwapPlanner {
  private:
   double StartOf(Id step) const { return flow_.steps[step].start; }
 
+  // The copy ops have kernels for a GPU alone, and that keeps int32 in the host's memory anyway.
   bool CanLeave(const Buffer& buffer) const {
     const Step& producer = flow_.steps[buffer.step];
-    return buffer.device == device_ && buffer.is_replaceable &&
-           !producer.node.is("_CopyFromHostToGpu") &&
-           !IsRef(producer.node.output(buffer.value - producer.first_output).type());
+    const DType type = producer.node.output(buffer.value - producer.first_output).type();
+    const auto is_compiled = [&](Id reader) { return flow_.steps[reader].node.is_compiled(); };
+    return buffer.device == device_ && buffer.is_replaceable && !IsRef(type) &&
+           type != DType::kInt32 && !producer.node.is("_CopyFromHostToGpu") &&
+           std::ranges::none_of(buffer.readers, is_compiled);
   }
 
   bool IsWorthMoving(const Buffer& buffer) const {

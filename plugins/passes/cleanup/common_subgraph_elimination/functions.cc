@@ -157,14 +157,11 @@ void FunctionMerger::RemoveDuplicates(Context context) const {
 // A seeded random op, for one, counts its draws in its kernel: two functions that each give the
 // first draw would give the first and the second if they were one.
 bool FunctionMerger::HoldsState(Node node) const {
-  if (node.is_opaque() || HidesState(node.op())) return true;
+  if (node.is_opaque() || node.has(GRAPNEL_TRAIT_DATASET)) return true;
   if (node.calls_functions()) {
     return !std::ranges::all_of(node.callees(), [&](Graph f) { return shareable_.contains(f); });
   }
-  return node.is_stateful() &&
-         !node.is("_Arg", "_Retval", "Assert", "ReadVariableOp", "ResourceGather",
-                  "ResourceGatherNd", "VariableShape", "AssignVariableOp", "AssignAddVariableOp",
-                  "AssignSubVariableOp", "LookupTableFindV2", "LookupTableSizeV2");
+  return node.has(GRAPNEL_TRAIT_DRAWS | GRAPNEL_TRAIT_VARIABLE);
 }
 
 Graph FunctionMerger::OriginalOf(std::string_view name) const {
@@ -174,7 +171,7 @@ Graph FunctionMerger::OriginalOf(std::string_view name) const {
 
 void FunctionMerger::Redirect(Node call) const {
   if (const Graph original = OriginalOf(call.op())) {
-    if (!call.is_pinned() && !call.is_opaque()) call.Mutate(original.name(), call.inputs());
+    if (call.is_rewritable()) call.Mutate(original.name(), call.inputs());
     return;
   }
   for (const auto& [name, value] : call.own_attrs()) {

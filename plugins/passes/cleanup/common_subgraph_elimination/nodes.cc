@@ -13,8 +13,7 @@ constexpr std::string_view kRecordedShapes = "_output_shapes";
 
 bool IsMergeable(Node node) {
   if (!node.is_pure() && !node.is("Switch")) return false;
-  // A pinned node may be fed, and then stands for another value than it computes.
-  if (node.is_pinned() || node.is_protected() || HidesState(node.op())) return false;
+  if (!node.is_rewritable()) return false;
   const size_t outputs = node.output_count();
   for (size_t port = 0; port < outputs; ++port) {
     const DType type = node.output(port).type();
@@ -74,10 +73,6 @@ class NodeTable {
 };
 
 }  // namespace
-
-bool HidesState(std::string_view op) {
-  return op.find("Dataset") != std::string_view::npos || op.starts_with("TensorArray");
-}
 
 void MergeNodes(Graph graph, Context context) {
   NodeTable table;

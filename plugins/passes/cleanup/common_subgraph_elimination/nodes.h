@@ -7,9 +7,6 @@
 
 namespace grapnel {
 
-// Whether the op has state that its signature does not declare.
-bool HidesState(std::string_view op);
-
 void MergeNodes(Graph graph, Context context);
 
 }  // namespace grapnel

@@ -13,7 +13,10 @@ bool KeepsControlInputs(Node node, NodeMap<bool>& triggers) {
   return node.is_protected() || (triggers[node] && node.is("NoOp"));
 }
 
-bool IsReadyAtStart(Node node) { return node.input_count() == 0 && !node.is_guarded(); }
+// The edges from the pivot of a cluster tell its compiler where the cluster starts.
+bool IsReadyAtStart(Node node) {
+  return node.input_count() == 0 && !node.is_guarded() && !node.is_compiled();
+}
 
 // Whether `node` runs after all its inputs, in their loop iteration, and is dead if any of them is.
 // A Merge needs one input, a fed node none, and an inlined call gives each result when it is ready.

@@ -1,7 +1,7 @@
 // Removes the nodes and functions that nothing kept needs.
 //
 // In the main graph, TensorFlow runs only what the fetches reach, so everything else goes, with or
-// without state. In a function it also runs every node with an effect, so those stay, and so do the
+// without state. In a function it may also run every write and check, so those stay, and so do the
 // arguments and results. A function stays if it is pinned or if something that stays names it.
 //
 // A tensor that is always fed needs nothing upstream:
@@ -12,18 +12,15 @@
 
 #include <algorithm>
 #include <grapnel/plugin.hpp>
+#include <grapnel/sdk/effects.hpp>
 #include <grapnel/sdk/walks.hpp>
 #include <set>
 
 namespace grapnel {
 namespace {
 
-// Whether a call of its function runs `node` to some effect, though nothing reads it.
-bool RunsUnread(Node node) {
-  return !node.is_pure() && !node.is_control_flow() &&
-         !node.is("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape",
-                  "PlaceholderWithDefault");
-}
+// Whether a call of its function may run `node` to some effect, though nothing reads it.
+bool RunsUnread(Node node) { return node.is("_Arg", "_Retval") || functions::LeavesTrace(node); }
 
 // Whether a Placeholder could stand for all that the outside sees of the origin of `feed`.
 bool CanCutAt(Node feed) {

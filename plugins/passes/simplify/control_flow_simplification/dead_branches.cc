@@ -80,8 +80,8 @@ class DeadBranches {
 
   bool CanLoseInputs(Node merge) {
     const std::vector<Output> inputs = merge.inputs();
-    if (merge.is_pinned() || merge.is_protected() || merge.has_control_inputs() ||
-        merge.output(1).is_kept() || std::ranges::any_of(inputs, IsBackEdge)) {
+    if (!merge.is_rewritable() || merge.has_control_inputs() || merge.output(1).is_kept() ||
+        std::ranges::any_of(inputs, IsBackEdge)) {
       return false;
     }
     return merge.output(1).use_count() == 0 ||
@@ -181,7 +181,7 @@ class DeadBranches {
   }
 
   void Bypass(Node fork, size_t port) {
-    if (fork.is("RefSwitch") || fork.is_kept() || fork.is_protected() ||
+    if (fork.is("RefSwitch") || !fork.is_removable() ||
         fork.use_count() != fork.output(port).use_count()) {
       return;
     }

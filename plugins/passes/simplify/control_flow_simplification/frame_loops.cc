@@ -15,7 +15,7 @@ struct Frame {
 };
 
 bool IsExitOf(const Use& use) {
-  return use.reader.is("Exit") && !use.reader.is_pinned() && !use.reader.has_control_inputs();
+  return use.reader.is("Exit") && use.reader.is_rewritable() && !use.reader.has_control_inputs();
 }
 
 bool AddVariable(Node merge, FrameLoop& loop) {
@@ -43,9 +43,7 @@ bool IsVariableSwitch(Node fork) {
 
 bool AddNode(Node node, FrameLoop& loop) {
   if (node.is("Exit")) return node.input(0).node().is("Switch") && node.input(0).port() == 0;
-  if (node.is_kept() || node.is_protected() || node.is_opaque() || node.op() == "_Feed") {
-    return false;
-  }
+  if (!node.is_removable()) return false;
   loop.nodes.push_back(node);
   if (node.is("LoopCond")) return !std::exchange(loop.condition, node);
   if (node.is("Merge")) return AddVariable(node, loop);
@@ -60,8 +58,8 @@ std::optional<FrameLoop> Recognize(const Frame& frame) {
     if (!AddNode(node, loop)) return {};
   }
   for (const Node enter : frame.enters) {
-    if (!enter.is("Enter") || enter.is_kept() || enter.is_protected() ||
-        enter.input(0).node().frame() != 0 || enter.input(0).type() != enter.output().type()) {
+    if (!enter.is("Enter") || !enter.is_removable() || enter.input(0).node().frame() != 0 ||
+        enter.input(0).type() != enter.output().type()) {
       return {};
     }
     if (enter.attr("is_constant").boolean()) loop.invariants.push_back(enter);

@@ -145,7 +145,8 @@ class LoopRules {
     for (const Node node : loop_.nodes) {
       if (!node.is("Identity") || node.has_control_inputs() || node.use_count() == 0 ||
           node.device() != node.input(0).node().device() ||
-          node.input(0).type() != node.output().type() || node.attr("_gradient_op_type")) {
+          node.input(0).type() != node.output().type() ||
+          !node.shares_cluster(node.input(0).node())) {
         continue;
       }
       MoveUses(node, node.input(0));

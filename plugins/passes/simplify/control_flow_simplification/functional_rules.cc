@@ -61,7 +61,8 @@ bool SimplifySites(Graph graph, const Library& library) {
 
 bool ReleaseIdleControlOutputs(Graph function, Context context) {
   std::vector<Node> nodes = function.NodesWithOp("Identity", "NoOp", "Const").list();
-  std::erase_if(nodes, [](Node node) { return !node.is_control_output() || node.is_protected(); });
+  std::erase_if(nodes,
+                [](Node node) { return !node.is_control_output() || !node.is_rewritable(); });
   if (nodes.empty()) return false;
   NodeMap<bool> is_after_effect = FindAfter(function, functions::HasEffects);
   std::erase_if(nodes, [&](Node node) { return is_after_effect[node]; });

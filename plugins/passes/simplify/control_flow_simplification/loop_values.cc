@@ -87,11 +87,14 @@ bool IsPortableConstant(Output tensor, Node reader) {
 }
 
 bool IsHoistable(Node node, bool is_sure_to_run) {
-  if (!node.is_pure() || node.is_kept() || node.is_protected() || node.calls_functions() ||
+  if (!node.is_pure() || !node.is_removable() || node.calls_functions() ||
       node.output_count() != 1 || node.input_count() == 0 || node.is("Identity") ||
       node.use_count() == 0 || node.control_reader_count() > 0) {
     return false;
   }
+  // Each trip may find another value in such a buffer.
+  if (std::ranges::any_of(node.inputs(), [](Output input) { return input.may_change(); }))
+    return false;
   // A list that the body makes afresh is updated in place, and a shared one would be copied.
   const DType type = node.output().type();
   if (type == DType::kVariant || type == DType::kResource) return false;

@@ -9,28 +9,25 @@ namespace grapnel::flow {
 namespace {
 
 Output ThroughIdentities(Output tensor) {
-  while (tensor.node().is("Identity") && !tensor.node().attr("_gradient_op_type")) {
+  while (tensor.node().is("Identity") && tensor.node().is_rewritable()) {
     tensor = tensor.node().input(0);
   }
   return tensor;
 }
 
-// Once a loop is lowered, each trip waits for the control outputs of the one before. Any other
-// effect holds back only the variables that come after it.
-NodeMap<bool> FindAfterLooseEffects(Graph body) {
+}  // namespace
+
+NodeMap<bool> FindAfterLooseEffects(Graph body, bool (*is_effect)(Node)) {
   std::vector<Node> effects = body.Nodes().list();
   std::vector<Node> control_outputs = effects;
   std::erase_if(control_outputs, [](Node node) { return !node.is_control_output(); });
   NodeMap<bool> is_awaited;
   MarkAncestors(std::move(control_outputs), is_awaited);
-  std::erase_if(effects,
-                [&](Node node) { return is_awaited[node] || !functions::HasEffects(node); });
+  std::erase_if(effects, [&](Node node) { return is_awaited[node] || !is_effect(node); });
   NodeMap<bool> marks;
   MarkDescendants(std::move(effects), marks);
   return marks;
 }
-
-}  // namespace
 
 SiteEditor::SiteEditor(Site site, const Library& library)
     : site_(std::move(site)), library_(library) {
@@ -50,7 +47,8 @@ void SiteEditor::FindSignature() {
 Output SiteEditor::NextValue(size_t index) {
   const Graph body = site_.functions()[0];
   if (!carries_order_)
-    carries_order_ = body.is_pure() ? NodeMap<bool>() : FindAfterLooseEffects(body);
+    carries_order_ =
+        body.is_pure() ? NodeMap<bool>() : FindAfterLooseEffects(body, functions::HasEffects);
   const Node result = results_[index];
   return (*carries_order_)[result] ? Output() : ThroughIdentities(result.input(0));
 }

@@ -6,6 +6,11 @@
 
 namespace grapnel::flow {
 
+// The nodes that come after an effect which no control output waits for. Once a loop is lowered,
+// each trip waits for the control outputs of the one before, and any other effect holds back only
+// the variables that come after it.
+NodeMap<bool> FindAfterLooseEffects(Graph body, bool (*is_effect)(Node));
+
 /// A rule plans on the functions as they are, and calls `Own` only when it has something to do.
 class SiteEditor {
  public:

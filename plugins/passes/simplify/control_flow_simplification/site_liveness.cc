@@ -21,8 +21,17 @@ Needs FindNeeds(const SiteEditor& editor) {
                  std::vector<bool>(site.argument_count()),
                  std::vector<bool>(site.node().output_count())};
   std::vector<std::pair<size_t, Node>> todo;
+  // TensorFlow runs an effect that only a result waits for, or prunes it, as it does that result.
+  for (const Graph function : site.producers()) {
+    if (function.is_pure()) continue;
+    NodeMap<bool> is_after_trace = FindAfterLooseEffects(function, functions::LeavesTrace);
+    for (size_t port = 0; const Node result : function.results()) {
+      if (is_after_trace[result]) needs.outputs[port] = true;
+      ++port;
+    }
+  }
   for (size_t port = 0; port < needs.outputs.size(); ++port) {
-    needs.outputs[port] = editor.IsOutputNeeded(port);
+    if (editor.IsOutputNeeded(port)) needs.outputs[port] = true;
     if (site.is_loop() && needs.outputs[port]) todo.emplace_back(0, editor.arguments()[0][port]);
   }
   for (size_t which = 0; which < graphs.size(); ++which) {
@@ -51,16 +60,7 @@ Needs FindNeeds(const SiteEditor& editor) {
 }
 
 void RemoveUnneededCode(Graph function, NodeMap<bool>& is_needed, functions::CallGraph& calls) {
-  const auto needs = [&](Node reader) { return is_needed[reader]; };
-  const std::vector<Node> nodes = function.Nodes().list();
-  for (const Node node : nodes) {
-    // When TensorFlow lowers the site, it runs only the effects that something waits for.
-    const std::vector<Node> readers = Successors(node);
-    if (functions::HasEffects(node) && !readers.empty() && std::ranges::none_of(readers, needs)) {
-      node.SetControlOutput(true);
-    }
-  }
-  for (const Node node : nodes) {
+  for (const Node node : function.Nodes()) {
     if (is_needed[node] || node.is("_Arg", "_Retval")) continue;
     calls.Note(node, -1);
     node.Remove();

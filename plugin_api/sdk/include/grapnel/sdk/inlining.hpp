@@ -3,6 +3,9 @@
 // A call is a barrier: its body starts when all its inputs are there, does not start if one is
 // dead, and its outputs appear when every effect of the body is over. Two NoOps keep as much of
 // that as can be observed. `start` waits for what the call waited for, and `done` for the effects.
+//
+// Which effects TensorFlow runs can depend on whether it inlines the call itself. If it does, it
+// prunes those that no control output needs and no result that is read. Such a call is left alone.
 #ifndef GRAPNEL_SDK_INLINING_HPP_
 #define GRAPNEL_SDK_INLINING_HPP_
 
@@ -39,6 +42,11 @@ struct Body {
   std::vector<Node> nodes;
   /// The nodes that have all run only when every effect is over.
   std::vector<Node> last_effects;
+  /// Who waits for every node that leaves a trace: each result, the control outputs, and all of
+  /// these together.
+  std::vector<bool> result_awaits_traces;
+  bool controls_await_traces = true;
+  bool awaits_traces = true;
   int64_t bytes = 0;
   bool has_control_flow = false;
   /// It draws seeded random numbers. All calls share one stream, and copies would each have one.
@@ -66,7 +74,6 @@ class Splicer {
 
   Graph graph_;
   bool has_in_place_ops_;
-  bool has_reference_variables_;
   // Whether a tensor of the graph can be dead, or lie in a loop.
   bool has_control_flow_;
   std::set<std::string> frames_;
