@@ -11,7 +11,7 @@ Digamma Div DivNoNan Elu EluGrad Equal Erf Erfc Erfinv Exp Expm1 Floor FloorDiv 
 GreaterEqual Igamma Igammac Imag Inv InvGrad Invert IsFinite IsInf IsNan LeakyRelu LeakyReluGrad
 LeftShift Less LessEqual Lgamma Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mod Mul
 MulNoNan Ndtri Neg NextAfter NotEqual OnesLike Polygamma PopulationCount Pow Real RealDiv Reciprocal
-ReciprocalGrad Relu Relu6 Relu6Grad ReluGrad RightShift Rint Round Rsqrt RsqrtGrad SelectV2 Selu
+ReciprocalGrad Relu Relu6 Relu6Grad ReluGrad RightShift Rint Round Rsqrt RsqrtGrad Selu
 SeluGrad Sigmoid SigmoidGrad Sign Sin Sinh Snapshot Softplus SoftplusGrad Softsign SoftsignGrad Sqrt
 SqrtGrad Square SquaredDifference Sub Tan Tanh TanhGrad TruncateDiv TruncateMod Xdivy Xlog1py Xlogy
 ZerosLike Zeta
@@ -31,7 +31,7 @@ Conv2DBackpropFilter Conv2DBackpropInput Conv3D DeepCopy DepthwiseConv2dNative
 DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput Empty FakeQuantWithMinMaxArgs
 FakeQuantWithMinMaxVars Fill Gather GatherNd GatherV2 InvertPermutation IsVariableInitialized L2Loss
 LRN LinSpace LogSoftmax MatMul MaxPool MaxPool3D MaxPoolGrad Multinomial OneHot RandomStandardNormal
-RandomUniform RandomUniformInt Range Rank ResizeBilinear ResizeNearestNeighbor ResourceGather Select
+RandomUniform RandomUniformInt Range Rank ResizeBilinear ResizeNearestNeighbor ResourceGather
 Shape ShapeN Size Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
 TruncatedNormal UnsortedSegmentSum VariableShape Where _FusedConv2D _FusedMatMul
 """
@@ -70,8 +70,8 @@ TRAITS = {
         """,
     "view(inputs)": "Merge RefMerge",
     "fresh": _ELEMENTWISE + _FRESH,
-    # The last six hand their input on when there is nothing to compute.
-    "elementwise": _ELEMENTWISE + "AddN Cast Conj Identity PreventGradient StopGradient",
+    # The last ones may hand their input on when there is nothing to compute.
+    "elementwise": _ELEMENTWISE + "AddN Cast Conj Identity PreventGradient SelectV2 StopGradient",
 }
 
 # The most axes that the processor's kernel takes in the first input.

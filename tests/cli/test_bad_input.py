@@ -63,7 +63,7 @@ def test_libraries_that_are_no_plugins(grapnel, refused, classifier, write, test
     text, dead, future = grapnel("optimize", classifier, *flags).stderr.splitlines()
     assert "warning" in text and "text.so: cannot be loaded" in text
     assert "dies_loading.so: died while loading" in dead
-    assert "needs_newer_abi.so: it needs plugin ABI 1.99, and this grapnel has 1.0" in future
+    assert "needs_newer_abi.so: it needs plugin ABI 1.99, and this grapnel has 1.1" in future
     assert "needs_newer_abi.so" in refused(
         "optimize", classifier, *flags, "--passes", "future.pass", status=2
     )

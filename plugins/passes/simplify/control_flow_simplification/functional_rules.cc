@@ -22,7 +22,10 @@ bool MakeStateless(SiteEditor& editor) {
       std::ranges::any_of(editor.site().functions(), has_effects)) {
     return false;
   }
-  node.Mutate(std::string("Stateless").append(node.op()), node.inputs(), node.own_attrs());
+  const auto* op = node.is("If")     ? "StatelessIf"
+                   : node.is("Case") ? "StatelessCase"
+                                     : "StatelessWhile";
+  node.Mutate(op, node.inputs(), node.own_attrs());
   editor.Count("sites made stateless");
   return true;
 }
