@@ -162,6 +162,7 @@ FIELD(grapnel_edit_api, end_trial, 104, 8);
 /* model.h */
 CONSTANT(GRAPNEL_MODEL_TRAINABLE, 1);
 CONSTANT(GRAPNEL_MODEL_HAS_CHECKPOINT, 2);
+CONSTANT(GRAPNEL_MODEL_LIVE, 16);
 CONSTANT(GRAPNEL_FUNCTION_ALIVE, 1);
 CONSTANT(GRAPNEL_FUNCTION_PINNED, 2);
 CONSTANT(GRAPNEL_FUNCTION_OPAQUE, 4);
@@ -273,6 +274,7 @@ FIELD(grapnel_timeline, critical_path_length, 72, 8);
 FIELD(grapnel_cost_api, size, 0, 4);
 FIELD(grapnel_cost_api, of, 8, 8);
 FIELD(grapnel_cost_api, simulate, 16, 8);
+FIELD(grapnel_cost_api, transfer, 24, 8);
 
 /* call.h */
 FIELD(grapnel_call_api, size, 0, 4);
@@ -296,6 +298,12 @@ CONSTANT(GRAPNEL_OPTION_BOOL, 1);
 CONSTANT(GRAPNEL_OPTION_INT, 2);
 CONSTANT(GRAPNEL_OPTION_FLOAT, 3);
 CONSTANT(GRAPNEL_OPTION_STRING, 4);
+CONSTANT(GRAPNEL_OPTION_ENUM, 5);
+CONSTANT(GRAPNEL_OPTION_PATH, 6);
+CONSTANT(GRAPNEL_OPTION_LIST, 256);
+CONSTANT(GRAPNEL_SEVERITY_NOTE, 1);
+CONSTANT(GRAPNEL_SEVERITY_WARNING, 2);
+CONSTANT(GRAPNEL_SEVERITY_ERROR, 3);
 
 FIELD(grapnel_option_value, integer, 0, 8);
 FIELD(grapnel_option_value, real, 8, 8);
@@ -309,6 +317,9 @@ FIELD(grapnel_run_api, count, 24, 8);
 FIELD(grapnel_run_api, remark, 32, 8);
 FIELD(grapnel_run_api, warn, 40, 8);
 FIELD(grapnel_run_api, fail, 48, 8);
+FIELD(grapnel_run_api, option_items, 56, 8);
+FIELD(grapnel_run_api, report, 64, 8);
+FIELD(grapnel_run_api, set_side_file, 72, 8);
 
 /* plugin.h */
 CONSTANT(GRAPNEL_SCOPE_GRAPH, 1);
@@ -372,6 +383,9 @@ FIELD(grapnel_option, summary, 16, 8);
 FIELD(grapnel_option, default_value, 24, 32);
 FIELD(grapnel_option, minimum, 56, 8);
 FIELD(grapnel_option, maximum, 64, 8);
+FIELD(grapnel_option, choices, 72, 8);
+FIELD(grapnel_option, default_items, 80, 8);
+FIELD(grapnel_option, default_item_count, 88, 8);
 
 FIELD(grapnel_pass, size, 0, 4);
 FIELD(grapnel_pass, scope, 4, 4);

@@ -34,6 +34,14 @@ inline Cost CostOf(Node node) {
           seconds};
 }
 
+/// The seconds that it takes to copy a tensor of the size of `tensor` between two devices.
+template <uint32_t kAbi = internal::kAbi11>
+double TransferSeconds(Output tensor, std::string_view from, std::string_view to) {
+  internal::Require<kAbi>();
+  return internal::host->cost->transfer(internal::session, tensor.raw(), internal::ToC(from),
+                                        internal::ToC(to));
+}
+
 /// A simulated run of what the kept nodes of a graph need. It is a copy, so it outlives edits.
 struct Timeline {
   double seconds = 0;

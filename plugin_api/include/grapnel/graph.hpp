@@ -171,6 +171,7 @@ class Model {
 
   /// The flags of <grapnel/c/model.h>.
   bool is_trainable() const { return Has(GRAPNEL_MODEL_TRAINABLE); }
+  bool is_live() const { return Has(GRAPNEL_MODEL_LIVE); }
   /// What <grapnel/c/traits.h> says of an op that no node has yet.
   template <uint32_t kAbi = internal::kAbi11>
   bool OpHas(std::string_view op, uint32_t traits) const {

@@ -32,8 +32,9 @@ struct GivesUp {
 
 namespace internal {
 
-/// Builds a plugin's descriptors. They point into one another, so they never move.
-class Descriptors {
+/// Builds a plugin's descriptors. They point into one another, so they never move. It is hidden, or
+/// two libraries whose passes have one type name would share its static variables.
+class GRAPNEL_HIDDEN Descriptors {
  public:
   template <typename Pass>
   void Add() {
@@ -52,7 +53,8 @@ class Descriptors {
                   entry.pointers.data(),
                   entry.pointers.size(),
                   RunPass<Pass, kSeesModel>,
-                  nullptr};
+                  nullptr,
+                  0};
     if constexpr (requires { Pass::kGivesUp.parts; }) {
       entry.pass.gives_up = Pass::kGivesUp.text;
       entry.pass.gives_up_parts = Pass::kGivesUp.parts;

@@ -82,7 +82,7 @@ typedef struct grapnel_timeline {
   size_t critical_path_length;
 } grapnel_timeline;
 
-/* For passes. Both reflect the edits made so far. */
+/* For passes. All reflect the edits made so far. */
 typedef struct grapnel_cost_api {
   uint32_t size;
 
@@ -90,6 +90,12 @@ typedef struct grapnel_cost_api {
   double (*of)(grapnel_session*, grapnel_node, grapnel_work* work);
   /* Runs what the graph's kept nodes need. Valid until the next call of this function. */
   const grapnel_timeline* (*simulate)(grapnel_session*, grapnel_graph);
+
+  /* Since ABI 1.1. */
+
+  /* The seconds that it takes to copy a tensor of this one's size between two devices, which are
+   * spelt as in a node. 0 if they are one. */
+  double (*transfer)(grapnel_session*, grapnel_output, grapnel_string from, grapnel_string to);
 } grapnel_cost_api;
 
 #endif /* GRAPNEL_C_COST_H_ */

@@ -10,7 +10,10 @@ enum {
   /* Gradients may be taken later, as for a MetaGraph or a graph with variables. */
   GRAPNEL_MODEL_TRAINABLE = 1 << 0,
   /* The values of its variables can be read. */
-  GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 1
+  GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 1,
+  /* A running TensorFlow has lent the graph, and takes back nothing else. Every function is opaque,
+   * and a pass that adds a function or a side file is undone. Set since ABI 1.1. */
+  GRAPNEL_MODEL_LIVE = 1 << 4
 };
 
 enum {

@@ -37,6 +37,14 @@ typedef struct grapnel_option {
   /* For numbers; both ends are allowed. */
   double minimum;
   double maximum;
+
+  /* Since ABI 1.1. */
+
+  /* For an enum: its words, with spaces between. */
+  const char* choices;
+  /* For a list, in place of `default_value`. */
+  const grapnel_option_value* default_items;
+  size_t default_item_count;
 } grapnel_option;
 
 enum {

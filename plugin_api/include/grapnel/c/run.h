@@ -5,11 +5,20 @@
 #include "grapnel/c/base.h"
 
 enum {
-  GRAPNEL_OPTION_BOOL = 1,  /* `integer` */
-  GRAPNEL_OPTION_INT = 2,   /* `integer` */
-  GRAPNEL_OPTION_FLOAT = 3, /* `real` */
-  GRAPNEL_OPTION_STRING = 4 /* `text` */
+  GRAPNEL_OPTION_BOOL = 1,   /* `integer` */
+  GRAPNEL_OPTION_INT = 2,    /* `integer` */
+  GRAPNEL_OPTION_FLOAT = 3,  /* `real` */
+  GRAPNEL_OPTION_STRING = 4, /* `text` */
+  /* Since ABI 1.1. */
+  GRAPNEL_OPTION_ENUM = 5, /* `integer` is the index among the choices, and `text` the word. */
+  GRAPNEL_OPTION_PATH =
+      6, /* `text`. One that the user gives is made absolute, and may not exist. */
+  /* Added to one of the above, for a list of such items. */
+  GRAPNEL_OPTION_LIST = 1 << 8
 };
+
+/* Of a finding. An error fails the command once the pipeline has run. Since ABI 1.1. */
+enum { GRAPNEL_SEVERITY_NOTE = 1, GRAPNEL_SEVERITY_WARNING = 2, GRAPNEL_SEVERITY_ERROR = 3 };
 
 typedef struct grapnel_option_value {
   int64_t integer;
@@ -32,6 +41,19 @@ typedef struct grapnel_run_api {
   void (*warn)(grapnel_session*, grapnel_string text);
   /* Fails the callback, of whatever kind, when it returns. A pass's edits are undone. */
   void (*fail)(grapnel_session*, grapnel_string reason);
+
+  /* Since ABI 1.1. */
+
+  /* The items of an option that is a list. */
+  size_t (*option_items)(grapnel_session*, size_t index, grapnel_option_value* out,
+                         size_t capacity);
+  /* What a lint pass found. `rule` names the kind of finding for tools. `node` may be 0. */
+  void (*report)(grapnel_session*, int32_t severity, grapnel_string rule, grapnel_node node,
+                 grapnel_string text);
+  /* A file that is written with the model or not at all: into `assets` of a SavedModel, else into
+   * the folder OUT.assets. It is an edit, and is undone as others are. The name is made of letters,
+   * digits and _.- and takes the place of a file of that name. */
+  void (*set_side_file)(grapnel_session*, grapnel_string name, grapnel_string content);
 } grapnel_run_api;
 
 #endif /* GRAPNEL_C_RUN_H_ */
