@@ -48,6 +48,10 @@ bool AnyOrigin(const Graph& graph, Output tensor, Holds holds) {
   return false;
 }
 
+bool HandsOnState(const Node& node) {
+  return node.has(GRAPNEL_TRAIT_READS) && !node.has(GRAPNEL_TRAIT_FRESH);
+}
+
 // Whether the buffer may come from where the graph's edges do not show: a caller, a feed, state.
 bool ComesFromOutside(const Node& node) {
   return !node.has(GRAPNEL_TRAIT_FRESH) &&
@@ -79,6 +83,7 @@ bool Aliases::MayChange(const Graph& graph, Output tensor) {
            const Node& node = graph[at.node];
            return node.is_overwritten || IsRef(graph.TypeOf(at)) ||
                   (hazards.has_references && node.is_opaque()) ||
+                  (hazards.reach_state && HandsOnState(node)) ||
                   (hazards.reach_functions && (node.role() == Role::kArg || node.calls_functions));
          });
 }
@@ -91,13 +96,23 @@ const Aliases::Hazards& Aliases::FindHazards() {
     hazards.has_references |= !graph->WithTraits(GRAPNEL_TRAIT_REFERENCE).empty();
     hazards.exist |= hazards.has_references || !graph->WithTraits(GRAPNEL_TRAIT_OVERWRITES).empty();
   }
-  for (const Graph* graph : graphs) {
-    const auto may_change = [&](Output input) { return MayChange(*graph, input); };
-    for (NodeId id = 0; hazards.exist && !hazards.reach_functions && id < graph->capacity(); ++id) {
-      const Node& node = (*graph)[id];
-      hazards.reach_functions = (node.calls_functions || IsSignature(*graph, node)) &&
-                                std::ranges::any_of(node.inputs(), may_change);
+  // Each of the two ways out may open the other.
+  for (bool spreads = hazards.exist; spreads;) {
+    const std::pair before(hazards.reach_functions, hazards.reach_state);
+    for (const Graph* graph : graphs) {
+      for (NodeId id = 0; id < graph->capacity(); ++id) {
+        const Node& node = (*graph)[id];
+        const bool calls =
+            !hazards.reach_functions && (node.calls_functions || IsSignature(*graph, node));
+        const bool stores = !hazards.reach_state && node.has(GRAPNEL_TRAIT_WRITES);
+        for (size_t slot = 0; (calls || stores) && slot < node.input_count; ++slot) {
+          if (!MayChange(*graph, node.edges[slot])) continue;
+          hazards.reach_functions |= calls;
+          hazards.reach_state |= stores && !ChangesInput(*graph, node, slot);
+        }
+      }
     }
+    spreads = before != std::pair(hazards.reach_functions, hazards.reach_state);
   }
   return hazards;
 }
@@ -145,9 +160,11 @@ void MarkOverwrittenBuffers(Model& model) {
   if (todo.empty()) return;
 
   absl::flat_hash_map<Symbol, std::vector<Place>> callers;
+  std::vector<Place> writers;
   for (Graph* graph : model.Graphs()) {
     for (NodeId id = 0; id < graph->capacity(); ++id) {
       ForEachCallee((*graph)[id], [&](Symbol name) { callers[name].emplace_back(graph, id); });
+      if ((*graph)[id].has(GRAPNEL_TRAIT_WRITES)) writers.emplace_back(graph, id);
     }
   }
   while (!todo.empty()) {
@@ -160,6 +177,10 @@ void MarkOverwrittenBuffers(Model& model) {
     add(graph, node.output_count() == 1
                    ? SharedInputs(node, 0)
                    : node.inputs().first(node.has(GRAPNEL_TRAIT_FRESH) ? 0 : node.input_count));
+    if (HandsOnState(node)) {
+      for (const auto& [other, writer] : std::exchange(writers, {}))
+        add(other, (*other)[writer].inputs());
+    }
     if (node.role() == Role::kArg) {
       for (const auto& [outer, caller] : std::exchange(callers[graph->data().name], {}))
         add(outer, (*outer)[caller].inputs());

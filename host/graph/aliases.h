@@ -4,7 +4,8 @@
 // something writes to a buffer, which two kinds of op do: those that take a reference variable, and
 // those that overwrite an input. An Identity of a reference variable copies nothing and shows each
 // later update, which is why old graphs keep a value with `read * 1`. A resource variable is copied
-// when it is written while shared, so it has no such hazard.
+// when it is written while shared, so no update shows through; but it keeps the buffer that it is
+// given, as a queue does, and hands it to its readers.
 //
 // TensorFlow's kernels may not write to an input that is no reference, so an op is taken to do so
 // only if its signature says it.
@@ -35,6 +36,8 @@ class Aliases {
     bool has_references = false;
     // Some call is handed such a buffer, so any argument and any result of a call may be one.
     bool reach_functions = false;
+    // Some op may store one, in a variable or a queue, so whatever is read from state may be one.
+    bool reach_state = false;
   };
 
   const Hazards& FindHazards();
@@ -50,7 +53,7 @@ Output ViewedTensor(const Graph& graph, Output tensor);
 bool ChangesInput(const Graph& graph, const Node& node, size_t slot);
 
 // Sets `is_overwritten` on every node whose output an in-place op may get: all that is upstream of
-// the op, through calls too, up to and with the first that is fresh.
+// the op, through calls and state too, up to and with the first that is fresh.
 void MarkOverwrittenBuffers(Model& model);
 
 }  // namespace grapnel::host

@@ -186,10 +186,10 @@ void Editor::TieConstants(Graph& graph, NodeId id) {
   }
 }
 
-// TensorFlow inlines a call or a branch. Each result then waits for its own effects, and a control
-// edge for the control outputs alone. Only a loop ends as a whole.
+// TensorFlow inlines a call, a branch or a loop. Each result then waits for its own arguments and
+// effects, and a control edge for others.
 bool Editor::FinishesIncrementally(const Node& node) {
-  return node.calls_functions && node.op != "While" && !structure_.IsPure(node);
+  return node.calls_functions && (node.has(GRAPNEL_TRAIT_CALLS) || !structure_.IsPure(node));
 }
 
 // Whether a control edge from the node would not mean "after this output".

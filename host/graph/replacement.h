@@ -27,6 +27,8 @@ struct Replacement {
 bool IsLegal(const Replacement& replacement);
 
 // Parts of that. `built` holds the nodes that were added for this replacement alone.
+// The nodes on a path from what the values read to the old node, as far as the budget goes.
+std::vector<NodeId> FindBypassed(const Replacement& replacement, std::span<const NodeId> built);
 bool KeepsBuffers(const Replacement& replacement, std::span<const NodeId> built);
 bool KeepsMarks(const Replacement& replacement, std::span<const NodeId> built);
 

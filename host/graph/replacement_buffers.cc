@@ -44,6 +44,14 @@ bool KeepsBuffers(const Replacement& replacement, std::span<const NodeId> built)
         structure.aliases().MayChange(graph, old) || structure.aliases().MayChange(graph, value);
     if (may_change && !ShareAlike(graph, old, value)) return false;
   }
+  // What a bypassed node saw in such a buffer may be gone by the time that the old node ran.
+  for (const NodeId id : FindBypassed(replacement, built)) {
+    const auto may_change = [&](Output input) {
+      return structure.aliases().MayChange(graph, input);
+    };
+    if (!graph[id].has(GRAPNEL_TRAIT_VIEW) && std::ranges::any_of(graph[id].inputs(), may_change))
+      return false;
+  }
   return std::ranges::none_of(built, [&](NodeId id) {
     const Node& node = graph[id];
     return node.role() == Role::kPlain && structure.IsPure(node) &&

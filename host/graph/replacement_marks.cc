@@ -6,43 +6,6 @@
 #include "host/graph/replacement.h"
 
 namespace grapnel::host {
-namespace {
-
-// The nodes on a path from what the values read to the old node, as far as the budget goes.
-std::vector<NodeId> FindBypassed(const Replacement& replacement, std::span<const NodeId> built) {
-  const Graph& graph = replacement.graph;
-  absl::flat_hash_set<NodeId> reaching;
-  for (const Output value : replacement.values) reaching.insert(value.node);
-  for (const NodeId id : built) {
-    for (const Edge& edge : graph[id].inputs()) reaching.insert(edge.node);
-  }
-
-  std::vector<NodeId> above = {replacement.id};
-  absl::flat_hash_set<NodeId> seen;
-  const size_t budget = kSearchBudget + 4 * (reaching.size() + replacement.old().input_count);
-  for (size_t next = 0; next < above.size() && above.size() < budget; ++next) {
-    const std::span<const Edge> inputs = graph[above[next]].inputs();
-    for (const Edge& edge : inputs.first(std::min(inputs.size(), budget))) {
-      if (!reaching.contains(edge.node) && seen.insert(edge.node).second)
-        above.push_back(edge.node);
-    }
-  }
-
-  std::vector<NodeId> bypassed;
-  const auto is_reaching = [&](Output input) { return reaching.contains(input.node); };
-  for (size_t found = SIZE_MAX; std::exchange(found, bypassed.size()) != bypassed.size();) {
-    for (size_t at = above.size(); --at > 0;) {
-      const std::span<const Edge> inputs = graph[above[at]].inputs();
-      if (std::ranges::any_of(inputs.first(std::min(inputs.size(), budget)), is_reaching) &&
-          reaching.insert(above[at]).second) {
-        bypassed.push_back(above[at]);
-      }
-    }
-  }
-  return bypassed;
-}
-
-}  // namespace
 
 bool KeepsMarks(const Replacement& replacement, std::span<const NodeId> built) {
   const Graph& graph = replacement.graph;

@@ -120,7 +120,8 @@ class WaitFinder : Replacement {
       const bool anchors = node.role() == Role::kIdentity && node.edges.size() == 1 &&
                            editor.NeedsAnchor(graph[node.edges[0].node]) &&
                            !covered_.contains(KeyOf(node.edges[0]));
-      if (!is_data || anchors || !editor.structure().IsPure(node) || ReadsChangingBuffer(node)) {
+      if (!is_data || anchors || !editor.structure().IsPure(node) ||
+          editor.FinishesIncrementally(node) || ReadsChangingBuffer(node)) {
         Wait(at);
       } else if (std::cmp_greater(node.edges.size(), budget)) {
         return false;

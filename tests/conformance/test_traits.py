@@ -92,6 +92,65 @@ def test_a_copy_of_a_view_outlasts_an_in_place_op(grapnel):
     )
 
 
+def test_two_reads_keep_the_update_between_them(grapnel):
+    def body(x):
+        ref = raw.Assign(ref=raw.VariableV2(shape=[], dtype=x.dtype), value=x + x)
+        read = tf.identity(ref)
+        before = -read
+        with tf.control_dependencies([before]):
+            update = raw.AssignAdd(ref=ref, value=x)
+        with tf.control_dependencies([update]):
+            return read + before
+
+    graph, feeds, fetches = build(body, x=f32(1))
+    assert run(grapnel.optimize(graph, fetches=fetches, feeds=feeds), fetches, feeds) == [3 - 2]
+
+
+def test_a_buffer_is_followed_through_a_resource_variable(grapnel):
+    def stored_and_copied(x):
+        handle = raw.VarHandleOp(dtype=x.dtype, shape=x.shape, shared_name="kept")
+        with tf.control_dependencies([raw.AssignVariableOp(resource=handle, value=x)]):
+            return raw.ReadVariableOp(resource=handle, dtype=x.dtype) * 1.0
+
+    graph, feeds, fetches = read_across_update(stored_and_copied)
+    assert run(grapnel.optimize(graph, fetches=fetches, feeds=feeds), fetches, feeds) == [-2]
+
+
+SITES = {
+    "known branch": lambda f, a, b: tf.cond(tf.constant(True), lambda: f(a, b), lambda: (a, b)),
+    "branch": lambda f, a, b: tf.cond(a > 0, lambda: f(a, b), lambda: (a, b)),
+    "call": lambda f, a, b: tf.function(f, autograph=False)(a, b),
+    "loop": lambda f, a, b: tf.while_loop(lambda x, _: x < 3, f, (a, b)),
+    "skipped loop": lambda f, a, b: tf.while_loop(lambda *_: False, f, (a, b)),
+}
+
+
+@pytest.mark.parametrize("site", SITES)
+@pytest.mark.parametrize("effect", ["draw within", "write before"])
+def test_one_result_runs_no_effect_of_another(grapnel, site, effect):
+    def function(a, b):
+        return a + 1, b + tf.random.uniform([], seed=3) if effect == "draw within" else b
+
+    with tf.Graph().as_default() as built:
+        x = y = v1.placeholder(tf.float32, [], "x")
+        count = v1.Variable(f32(0), use_resource=True)
+        if effect == "write before":
+            with tf.control_dependencies([count.assign_add(1.0)]):
+                y = tf.sin(x)
+        first, second = SITES[site](function, x, y)
+        fetches = [tf.identity(first).name, tf.identity(second if effect == "draw within" else count).name]
+
+    def one_by_one(graph):
+        with start(graph) as runtime:
+            runtime.run(count.initializer.name)
+            return [runtime.run(fetch, {"x:0": 1}) for fetch in fetches]
+
+    graph = built.as_graph_def()
+    assert one_by_one(grapnel.optimize(graph, fetches=[count.initializer.name, *fetches])) == one_by_one(
+        graph
+    )
+
+
 @pytest.mark.usefixtures("switch_and_merge")
 def test_a_loop_reads_a_variable_on_each_trip(grapnel):
     def body(x):

@@ -65,7 +65,7 @@ uint64_t FindWaitersOfAll(std::span<const Node> roots, const std::vector<Node>& 
 std::vector<Node> FindWhoAwaitsTraces(Body& body) {
   std::vector<Node> traces = body.nodes;
   std::vector<Node> controls = body.nodes;
-  std::erase_if(traces, [](Node node) { return !LeavesTrace(node); });
+  std::erase_if(traces, [](Node node) { return !MattersIfRun(node); });
   std::erase_if(controls, [](Node node) { return !node.is_control_output(); });
   const std::vector<Node> results = body.function.results();
   for (size_t first = 0; first < results.size(); first += 64) {

@@ -14,6 +14,34 @@ bool LeavesTrace(Node node) {
   return node.has(GRAPNEL_TRAIT_WRITES | GRAPNEL_TRAIT_CHECKS | GRAPNEL_TRAIT_OVERWRITES);
 }
 
+bool MattersIfRun(Node node) {
+  if (node.is_pure()) return false;
+  const bool is_unseeded =
+      node.attr("seed") && node.attr("seed").integer() == 0 && node.attr("seed2").integer() == 0;
+  return LeavesTrace(node) || (node.has(GRAPNEL_TRAIT_DRAWS) && !is_unseeded);
+}
+
+std::vector<Node> FindPrunableEffects(Graph graph) {
+  std::vector<Node> effects = graph.Nodes().list();
+  std::vector<Node> todo;
+  std::ranges::copy_if(effects, std::back_inserter(todo), &Node::is_control_output);
+  NodeMap<bool> is_sure;
+  while (!todo.empty()) {
+    const Node node = todo.back();
+    todo.pop_back();
+    if (!std::exchange(is_sure[node], true))
+      std::ranges::copy(node.control_inputs(), std::back_inserter(todo));
+  }
+  std::erase_if(effects, [&](Node node) { return is_sure[node] || !MattersIfRun(node); });
+  return effects;
+}
+
+NodeMap<bool> FindAfterPrunableEffects(Graph graph) {
+  NodeMap<bool> marks;
+  MarkDescendants(FindPrunableEffects(graph), marks);
+  return marks;
+}
+
 bool IsWorthWaitingFor(Output tensor) {
   // A node without inputs that gives a resource only names it.
   const Node node = tensor.node();

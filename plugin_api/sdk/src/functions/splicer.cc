@@ -46,6 +46,14 @@ bool RunsAllTraces(Node site, const Body& body, bool is_branch) {
                              [&](const Use& use) { return body.result_awaits_traces[use.port]; });
 }
 
+// Whether whatever waits for `function` waits for all its effects.
+bool RunsAsAWhole(Graph function) {
+  if (function.is_pure()) return true;
+  const Body body(function);
+  return !function.is_opaque() && body.controls_await_traces &&
+         std::ranges::count(body.result_awaits_traces, false) == 0;
+}
+
 // The config of a call may allow soft placement where the session does not.
 bool MayNeedSoftPlacement(Node site, const Body& body) {
   return !site.attr("config_proto").string().empty() &&
@@ -203,7 +211,8 @@ class Splicer::Copy {
 Splicer::Splicer(Graph graph)
     : graph_(graph),
       has_in_place_ops_(HasInPlaceOps(graph)),
-      has_control_flow_(HasControlFlow(graph)) {
+      has_control_flow_(HasControlFlow(graph)),
+      is_after_prunable_(FindAfterPrunableEffects(graph)) {
   for (const Node enter : graph.NodesWithOp("Enter", "RefEnter")) {
     frames_.emplace(enter.attr("frame_name").string());
   }
@@ -217,13 +226,65 @@ Obstacle Splicer::Check(Node site, const Body& body, size_t first_argument) cons
   if (!Fits(body.function, std::span(inputs).subspan(first_argument), site.outputs())) {
     return "it does not fit its function";
   }
-  if (!RunsAllTraces(site, body, /*is_branch=*/first_argument > 0))
+  if (!RunsAllTraces(site, body, /*is_branch=*/first_argument > 0) || HoldsPrunableSites(body))
     return "TensorFlow may prune an effect of its body";
+  if (!NeedsPrunableInputs(site, body, first_argument))
+    return "TensorFlow may prune an effect before one of its arguments";
   return MayNeedSoftPlacement(site, body) ? "its body may need soft placement" : Obstacle();
 }
 
+bool Splicer::HasPrunableInput(Node site) const {
+  return std::ranges::any_of(site.inputs(),
+                             [&](Output input) { return is_after_prunable_[input.node()]; });
+}
+
+// Whether each argument that comes after such an effect is needed by every reader of `site`.
+bool Splicer::NeedsPrunableInputs(Node site, const Body& body, size_t first_argument) const {
+  std::vector<Node> arguments;
+  for (size_t slot = first_argument; const Node argument : body.function.arguments()) {
+    if (is_after_prunable_[site.input(slot++).node()]) arguments.push_back(argument);
+  }
+  if (arguments.empty()) return true;
+  if (site.control_reader_count() > 0 || site.is_control_output()) return false;
+  return std::ranges::all_of(body.function.results(), [&](Node result) {
+    const Output output = site.output(result.attr("index").integer());
+    if (output.use_count() == 0 && !output.is_kept()) return true;
+    // A call in between may leave an argument of its own unread.
+    const NodeSet needed = Ancestors({result}, [](Node node) { return node.calls_functions(); });
+    return std::ranges::all_of(arguments, [&](Node argument) { return needed.contains(argument); });
+  });
+}
+
+// TensorFlow may run a nested call, branch or loop as a whole where it stands, and take it apart
+// once it has moved. So its effects must not depend on which is done.
+bool Splicer::HoldsPrunableSites(const Body& body) const {
+  std::set<Graph> seen = {body.function};
+  for (std::vector<Graph> todo = {body.function}; !todo.empty();) {
+    const Graph function = todo.back();
+    todo.pop_back();
+    std::optional<NodeMap<bool>> is_after;
+    for (const Node site : function.NodesWith(GRAPNEL_TRAIT_CALLS)) {
+      if (!is_after) is_after = FindAfterPrunableEffects(function);
+      if (std::ranges::any_of(site.inputs(),
+                              [&](Output input) { return (*is_after)[input.node()]; }))
+        return true;
+      if (!MattersIfRun(site)) continue;
+      for (const Graph callee : site.callees()) {
+        if (unprunable_.contains(callee) || !seen.insert(callee).second) continue;
+        if (!RunsAsAWhole(callee)) return true;
+        todo.push_back(callee);
+      }
+    }
+  }
+  seen.erase(body.function);
+  unprunable_.merge(seen);
+  return false;
+}
+
 std::vector<Node> Splicer::Splice(Node site, const Body& body, size_t first_argument) {
+  const bool is_after_prunable = is_after_prunable_[site];
   std::vector<Node> copies = Copy(*this, site, body, first_argument).Run();
+  for (const Node copy : copies) is_after_prunable_[copy] = is_after_prunable;
   has_control_flow_ |= body.has_control_flow;
   return copies;
 }
@@ -246,6 +307,7 @@ Node Splicer::Start(Node site) const {
 }
 
 void Splicer::Finish(Node site, List<Output> values, List<Node> waits) const {
+  const bool is_after_prunable = is_after_prunable_[site];
   Node done;
   if (!waits.empty()) done = graph_.Add(ScopeOf(site) + "done", "NoOp", {}, {}, site);
   for (const Node wait : waits) done.AddControlInput(wait);
@@ -281,6 +343,7 @@ void Splicer::Finish(Node site, List<Output> values, List<Node> waits) const {
       output = graph_.Add(ScopeOf(site) + "output", "Identity", {values[use.port]},
                           {{"T", Attr::Type(type)}}, site);
       if (done) output.node().AddControlInput(done);
+      is_after_prunable_[output.node()] = is_after_prunable;
     }
     use.reader.SetInput(use.slot, output);
   }

@@ -18,8 +18,7 @@ constexpr uint64_t kAsksIfInitialized = kOverflow >> 2;
 constexpr size_t kFreeBits = kMaskBits - 3;
 
 bool IsHazard(Node node) {
-  // To draw from a seeded stream uses up the numbers that a later run would have had.
-  return functions::LeavesTrace(node) || node.has(GRAPNEL_TRAIT_DRAWS) || node.op() == "_Feed" ||
+  return functions::MattersIfRun(node) || node.op() == "_Feed" ||
          node.is("Placeholder", "PlaceholderV2", "_Arg", "_Retval");
 }
 
@@ -68,18 +67,20 @@ NodeMap<uint64_t> GroupByFetches(const std::vector<Node>& nodes, const std::vect
 
 NodeMap<Hazards> FindHazards(Graph graph, const Timeline& run) {
   NodeMap<Hazards> hazards;
-  // A call runs the whole of its function.
-  if (graph.is_function()) return hazards;
+  // The results of a function are its fetches: TensorFlow may inline it, and prune those not read.
+  const NodeSet prunable(graph.is_function() ? functions::FindPrunableEffects(graph)
+                                             : std::vector<Node>());
+  if (graph.is_function() && prunable.size() == 0) return hazards;
   const std::vector<Node> nodes = graph.Nodes().list();
-  const std::vector<Node> fetches = FindFetches(nodes, run);
+  const std::vector<Node> fetches = graph.is_function() ? graph.results() : FindFetches(nodes, run);
   NodeMap<uint64_t> keys = GroupByFetches(nodes, fetches);
   NodeMap<bool> is_run;
   for (const grapnel_step& step : run.steps) is_run[Node(step.node)] = true;
 
   std::map<uint64_t, uint64_t> bits;
   for (const Node node : nodes) {
-    uint64_t brought = is_run[node] ? UseOfVariables(node) : 0;
-    if (is_run[node] && IsHazard(node)) {
+    uint64_t brought = is_run[node] && !graph.is_function() ? UseOfVariables(node) : 0;
+    if (is_run[node] && (graph.is_function() ? prunable.contains(node) : IsHazard(node))) {
       const uint64_t unused = bits.size() < kFreeBits ? uint64_t{1} << bits.size() : kOverflow;
       brought |= bits.try_emplace(keys[node], unused).first->second;
     }

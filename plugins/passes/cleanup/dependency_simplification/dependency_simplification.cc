@@ -40,6 +40,8 @@ const char* Remove(Node node) {
     if (!StaysOnDevice(node) || !graph.ReplaceOutputs(node, node.inputs())) return nullptr;
     return stops_gradient ? "gradient stops removed" : "identities removed";
   }
+  // To wait for a call is not to wait for all its arguments.
+  if (node.calls_functions() && node.is_guarded()) return nullptr;
   // The point of an EnsureShape that is only waited for is the error that it may raise.
   if (node.use_count() > 0 || node.control_reader_count() == 0 || op == "EnsureShape" ||
       !graph.ReplaceOutputs(node, {})) {

@@ -54,9 +54,13 @@ bool SimplifySites(Graph graph, const Library& library) {
   const std::vector<Site> sites = SitesIn(graph);
   if (sites.empty() || functions::HasInPlaceOps(graph)) return false;
   const bool may_be_dead = functions::HasControlFlow(graph);
+  NodeMap<bool> is_after_prunable = functions::FindAfterPrunableEffects(graph);
   bool changed = false;
   // Readers first, since an argument that one site drops may be an output of the one before.
   for (const Site& site : Reversed(sites)) {
+    // Whether such an effect runs depends on which arguments and results the site has.
+    const auto is_prunable = [&](Output input) { return is_after_prunable[input.node()]; };
+    if (std::ranges::any_of(site.node().inputs(), is_prunable)) continue;
     changed |= Repeat([&] { return TakeTurn(site.node(), library, may_be_dead); });
   }
   return changed;

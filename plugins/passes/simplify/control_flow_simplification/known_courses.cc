@@ -41,6 +41,7 @@ class KnownCourses {
   bool SkipLoop(const Site& loop) {
     if (!loop.functions()[1].is_pure() || Enters(loop) != false) return false;
     if (!functions::MarkOn(loop.node()).empty() || functions::HasInPlaceOps(graph_)) return false;
+    if (splicer_.HasPrunableInput(loop.node())) return false;
     library_.calls.Note(loop.node(), -1);
     splicer_.Bypass(loop.node(), loop.node().inputs());
     library_.context.Count("loops that never run removed");

@@ -87,7 +87,7 @@ bool IsPortableConstant(Output tensor, Node reader) {
 }
 
 bool IsHoistable(Node node, bool is_sure_to_run) {
-  if (!node.is_pure() || !node.is_removable() || node.calls_functions() ||
+  if (!node.is_pure() || !node.is_removable() || node.is_in_cluster() || node.calls_functions() ||
       node.output_count() != 1 || node.input_count() == 0 || node.is("Identity") ||
       node.use_count() == 0 || node.control_reader_count() > 0) {
     return false;

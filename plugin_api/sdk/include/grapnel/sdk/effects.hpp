@@ -13,6 +13,18 @@ bool HasEffects(Node node);
 /// draw random numbers, does not.
 bool LeavesTrace(Node node);
 
+/// Whether a later run can tell that `node` ran: it leaves a trace, or may use up seeded numbers.
+bool MattersIfRun(Node node);
+
+/// The nodes of `graph` that matter if they run, and that TensorFlow runs only if a value needs
+/// them. That leaves out those that a control output waits for by control edges alone.
+std::vector<Node> FindPrunableEffects(Graph graph);
+
+/// True for those and all that depends on them. TensorFlow may inline a call, a branch or a loop,
+/// and then prunes each argument that no result needs; so it is not known whether such an input
+/// runs.
+NodeMap<bool> FindAfterPrunableEffects(Graph graph);
+
 /// Whether a reader of `tensor` may owe an effect's order, a branch or a loop to it.
 bool IsWorthWaitingFor(Output tensor);
 

@@ -42,7 +42,7 @@ struct Body {
   std::vector<Node> nodes;
   /// The nodes that have all run only when every effect is over.
   std::vector<Node> last_effects;
-  /// Who waits for every node that leaves a trace: each result, the control outputs, and all of
+  /// Who waits for every node that matters if it runs: each result, the control outputs, and all of
   /// these together.
   std::vector<bool> result_awaits_traces;
   bool controls_await_traces = true;
@@ -63,12 +63,16 @@ class Splicer {
   Obstacle Check(Node site, const Body& body, size_t first_argument) const;
   /// Does so, and returns the copies.
   std::vector<Node> Splice(Node site, const Body& body, size_t first_argument);
+  /// Whether an input of `site` comes after an effect that TensorFlow may prune.
+  bool HasPrunableInput(Node site) const;
   /// Replaces `site` by `values`, which are among its inputs, as if by an empty body.
   void Bypass(Node site, List<Output> values);
 
  private:
   class Copy;
 
+  bool NeedsPrunableInputs(Node site, const Body& body, size_t first_argument) const;
+  bool HoldsPrunableSites(const Body& body) const;
   Node Start(Node site) const;
   void Finish(Node site, List<Output> values, List<Node> waits) const;
 
@@ -77,6 +81,9 @@ class Splicer {
   // Whether a tensor of the graph can be dead, or lie in a loop.
   bool has_control_flow_;
   std::set<std::string> frames_;
+  mutable NodeMap<bool> is_after_prunable_;
+  // Functions that are known to run all their effects, whichever of their results is read.
+  mutable std::set<Graph> unprunable_;
 };
 
 }  // namespace grapnel::functions
