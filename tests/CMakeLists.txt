@@ -31,7 +31,7 @@ set_target_properties(file_system PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY 
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} passes/* handlers/*)
 foreach(folder IN LISTS folders)
-  add_test(NAME ${folder} COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  add_test(NAME ${folder} COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/${folder} --check all)
 endforeach()
 # The editing API must do the same in a child, whose journal is replayed, as in the host.
 add_test(NAME api COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/api --plugins $<TARGET_FILE:probes>)

@@ -135,7 +135,7 @@ class Cutter {
     if (!is_near && !widens && !(place.is_runnable && MustRun(candidate)))
       return AddLeaves(candidate);
     fragment_.old_nodes.insert(id);
-    if (candidate.sides != kBoth && before_[id].typing->has_effects)
+    if (candidate.sides != kBoth && HasState(before_[id]))
       Doubt(id, "has state that only one side reads");
     const bool is_shared = pairing_.IsShared({id, candidate.ports.begin()->first});
     const int depth = is_near && (!is_shared || !widens) ? 0 : candidate.depth + 1;

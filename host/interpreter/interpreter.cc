@@ -245,7 +245,7 @@ absl::Status Interpreter::AskEvaluators(OpRun& op) {
       std::ranges::find_if(op.inputs, [](const Value& input) { return input.buffer != nullptr; });
   for (size_t port = 0; port < results.size(); ++port) {
     op.outputs[port].tensor = std::move(results[port]);
-    if (shared != op.inputs.end() && shared->tensor->elements == op.outputs[port].tensor->elements)
+    if (shared != op.inputs.end() && !op.node.has(GRAPNEL_TRAIT_FRESH))
       op.outputs[port].buffer = shared->buffer;
   }
   return absl::OkStatus();

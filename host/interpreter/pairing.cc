@@ -31,7 +31,8 @@ bool IsLoopPart(const Graph& graph, const Node& node) {
 }
 
 bool PassesValueOn(const Graph& graph, const Node& node) {
-  return node.role() == Role::kIdentity && !IsRef(graph.TypeOf(node.edges[0]));
+  return node.role() == Role::kIdentity && node.input_count == 1 &&
+         !IsRef(graph.TypeOf(node.edges[0]));
 }
 
 }  // namespace
@@ -59,9 +60,12 @@ GraphView::GraphView(const Graph& graph, Interpreter& interpreter)
     const auto is_in_branch = [&](Output edge) { return places[edge.node].is_in_branch; };
     Place& place = places[id];
     place.position = position++;
-    place.is_runnable = interpreter.Knows(node) && !IsInput(node) && !IsLoopPart(graph, node) &&
-                        node.role() != Role::kRetval;
-    place.is_function_of_inputs = place.is_runnable && !node.typing->has_effects;
+    // A fed tensor that has been made a Placeholder is one input, under two names.
+    const bool is_alias = node.role() == Role::kFeed && IsInput(graph[node.edges[0].node]);
+    place.is_runnable = interpreter.Knows(node) && (!IsInput(node) || is_alias) &&
+                        !IsLoopPart(graph, node) && node.role() != Role::kRetval;
+    place.is_function_of_inputs =
+        place.is_runnable && !HasState(node) && !(node.calls_functions && node.typing->has_effects);
     place.is_in_branch =
         node.role() == Role::kSwitch ||
         (!IsControlFlow(node.role()) && std::ranges::any_of(node.edges, is_in_branch));
@@ -127,7 +131,7 @@ bool Pairing::AreCongruent(TensorPair pair) const {
       todo.push_back({{a.edges[0], second}, &graph});
     } else if (PassesValueOn(graph, b)) {
       todo.push_back({{first, b.edges[0]}, &graph});
-    } else if (first.port == second.port && !a.typing->has_effects && !a.calls_functions &&
+    } else if (first.port == second.port && !HasState(a) && !a.calls_functions &&
                (a.role() == Role::kPlain || a.role() == Role::kConst) && IsSameOp(a, b)) {
       for (uint32_t slot = 0; slot < a.input_count; ++slot)
         todo.push_back({{a.edges[slot], b.edges[slot]}, &graph});

@@ -40,6 +40,12 @@ struct GraphView {
 
 // Whether whoever runs the graph may give this node any value.
 bool IsInput(const Node& node);
+// Whether its outputs may depend on anything but its inputs, or it may change anything else. What
+// the functions that it calls do shows when they are run.
+inline bool HasState(const Node& node) {
+  return node.has(GRAPNEL_TRAIT_READS | GRAPNEL_TRAIT_WRITES | GRAPNEL_TRAIT_DRAWS |
+                  GRAPNEL_TRAIT_VARIABLE | GRAPNEL_TRAIT_REFERENCE);
+}
 // Whether the two compute the same from equal inputs. Hints, such as devices, do not count.
 bool IsSameOp(const Node& a, const Node& b);
 

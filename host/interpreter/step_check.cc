@@ -98,6 +98,8 @@ class GraphCheck {
   struct Screening {
     Finding finding = kAgrees;
     Spread spread = Spread::kOrdinary;
+    // Of the nearest cut. In a wider one, other readers may hide it.
+    std::string doubt;
   };
 
   // Where a suspect's difference would show.
@@ -120,7 +122,10 @@ class GraphCheck {
     const NodeId old_id = pairing_.PredecessorOf(id);
     if (old_id != kNoNode && IsInput(node)) {
       // What a fed tensor would be if it were not fed is of no account.
-      const NodeId feed = IsAlwaysFed(before_[old_id]) ? old_id : FeedOf({old_id});
+      const Node& old_node = before_[old_id];
+      const NodeId feed = IsAlwaysFed(old_node) ? old_id
+                          : IsInput(old_node)   ? kNoNode
+                                                : FeedOf({old_id});
       if (feed != kNoNode) return pairing_.AddTwins(feed, id);
     }
     const bool is_same =
@@ -184,7 +189,7 @@ class GraphCheck {
     changed_loops_ |= IsControlFlow(node.role());
     const bool has_no_reader = std::ranges::none_of(
         node.uses, [&](Use use) { return use.slot < after_[use.reader].input_count; });
-    if (old_id != kNoNode && node.typing->has_effects && has_no_reader &&
+    if (old_id != kNoNode && node.has(GRAPNEL_TRAIT_WRITES) && has_no_reader &&
         !context_.may_change_effects)
       context_.NoteUndecided(Describe(after_.graph, id) + " has effects, and was changed");
   }
@@ -228,7 +233,9 @@ class GraphCheck {
 
   absl::StatusOr<std::optional<Counterexample>> Try(const Fragment& fragment,
                                                     TrialSettings::Purpose purpose, Spread first) {
-    const auto has_state = [&](NodeId id) { return before_[id].typing->has_effects; };
+    const auto has_state = [&](NodeId id) {
+      return before_[id].has(GRAPNEL_TRAIT_VARIABLE) || before_[id].calls_functions;
+    };
     if (!context_.is_restored && std::ranges::any_of(fragment.old_nodes, has_state))
       RestoreVariables();
     return RunTrials(pairing_, fragment, facts(), context_.interpreter,
@@ -251,35 +258,36 @@ class GraphCheck {
     if (pairing_.EqualOf(pair.after) == pair.before && !screened_.contains(pair)) return kAgrees;
     const auto [entry, is_new] = screened_.try_emplace(pair);
     if (!is_new) return entry->second.finding;
-    const absl::StatusOr<std::optional<Spread>> differs = ScreenAnew(pair);
-    if (differs.ok() && *differs) return (entry->second = {kDiffers, **differs}).finding;
-    if (differs.ok()) {
+    const absl::StatusOr<Screening> screening = ScreenAnew(pair);
+    if (screening.ok() && screening->finding == kDiffers)
+      return (entry->second = *screening).finding;
+    if (screening.ok()) {
       ++context_.result.checked;
     } else {
       entry->second.finding = kUnknown;
       notes_[pair.after.node].is_assumed |= !pairing_.EqualOf(pair.after);
-      context_.NoteUndecided(Concat(differs.status().message()));
+      context_.NoteUndecided(Concat(screening.status().message()));
     }
     pairing_.AddEqual(pair);
     return entry->second.finding;
   }
 
-  // The values on which the two differ, if they do.
-  absl::StatusOr<std::optional<Spread>> ScreenAnew(TensorPair pair) {
-    if (pairing_.AreCongruent(pair)) return std::nullopt;
+  absl::StatusOr<Screening> ScreenAnew(TensorPair pair) {
+    if (pairing_.AreCongruent(pair)) return Screening();
     ASSIGN_OR_RETURN(const Fragment near, Cut(pairing_, pair, 0));
     const auto found = Try(near, TrialSettings::kScreen, Spread::kOrdinary);
-    if (found.ok() && !*found) return std::nullopt;
+    if (found.ok() && !*found) return Screening();
     const Spread spread = found.ok() ? (*found)->spread : Spread::kOrdinary;
     const bool may_do_better =
         found.ok() ? !notes_[pair.after.node].origin : absl::IsOutOfRange(found.status());
     if (near.may_widen && may_do_better) {
       const absl::StatusOr<Fragment> wide = Cut(pairing_, pair, kNearWidening);
       const auto again = wide.ok() ? Try(*wide, TrialSettings::kScreen, spread) : wide.status();
-      if (again.ok()) return *again ? std::optional((*again)->spread) : std::nullopt;
+      if (again.ok())
+        return *again ? Screening{kDiffers, (*again)->spread, near.doubt} : Screening();
     }
     RETURN_IF_ERROR(found.status());
-    return spread;
+    return Screening{kDiffers, spread, near.doubt};
   }
 
   void FindAssumptionsAhead() {
@@ -383,6 +391,9 @@ class GraphCheck {
       if (!*found) return absl::OkStatus();
       if (!observation.doubt.empty()) return Declined(observation.doubt);
       if (!fragment.doubt.empty()) return Declined(fragment.doubt);
+      for (const auto& [pair, screening] : screened_) {
+        if (!screening.doubt.empty() && Holds(fragment, pair)) return Declined(screening.doubt);
+      }
       if (after_.graph.is_function() && context_.may_change_calls)
         return Declined("the pass changed calls too");
       Blame(proven, suspect, fragment, **found);
@@ -391,10 +402,14 @@ class GraphCheck {
     return doubt;
   }
 
+  static bool Holds(const Fragment& fragment, TensorPair pair) {
+    return fragment.old_nodes.contains(pair.before.node) ||
+           std::ranges::count(fragment.leaves, pair.before, &Fragment::Leaf::tensor) > 0;
+  }
+
   TensorPair FirstSuspectIn(const Fragment& fragment) const {
-    const auto found = std::ranges::find_if(suspects_, [&](const TensorPair& pair) {
-      return pair == fragment.pair || fragment.old_nodes.contains(pair.before.node);
-    });
+    const auto found =
+        std::ranges::find_if(suspects_, [&](TensorPair pair) { return Holds(fragment, pair); });
     return found != suspects_.end() ? *found : suspects_.front();
   }
 
@@ -460,7 +475,8 @@ void StepCheck::Add(const StepCheck& other) {
 
 StepCheck CheckStep(Analysis& analysis, std::vector<const Handler*> kernels, const Pass& pass) {
   Model& model = analysis.model();
-  if (!pass.gives_up.empty()) return {.is_waived = true};
+  const auto gives_up = [&](uint32_t part) { return (pass.gives_up_parts & part) != 0; };
+  if (gives_up(GRAPNEL_GIVES_UP_VALUES)) return {.is_waived = true};
   const std::vector<Journal::NodeRecord> touched = model.journal().Touched();
   if (model.NodeCount() + touched.size() > kMostCheckedNodes) {
     return {.undecided = std::ssize(touched),
@@ -472,7 +488,8 @@ StepCheck CheckStep(Analysis& analysis, std::vector<const Handler*> kernels, con
   Interpreter interpreter(model.ops(), evaluators);
   interpreter.limits = {.tensor_bytes = kCheckedTensorBytes, .turns = INT64_MAX};
   interpreter.is_read_only = interpreter.seeds_variables = true;
-  CheckContext context = {before, interpreter};
+  CheckContext context = {before, interpreter, gives_up(GRAPNEL_GIVES_UP_BITS),
+                          gives_up(GRAPNEL_GIVES_UP_EFFECTS), gives_up(GRAPNEL_GIVES_UP_INTERFACE)};
 
   std::set<GraphId> edited;
   for (const Journal::NodeRecord& record : touched) {

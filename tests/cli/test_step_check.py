@@ -209,6 +209,18 @@ def test_a_pass_that_gives_up_values_is_not_held_to_them(rewrite):
     assert rewrite(ADD_NEG, SWAP, name="lossy")[1]["check"]["waived"]
 
 
+def test_a_pass_that_gives_up_bits_is_held_to_the_rest(rewrite):
+    coarse = (X + "c = Const() {value: float<>[3.0]}\nout = RealDiv(x, c)\n", "RealDiv=Mul($0;0.333)")
+    rewrite(*coarse, status=1)
+    rewrite(ADD_NEG, SWAP, name="rounding", status=1)
+    assert rewrite(*coarse, name="rounding")[1]["check"]["checked"] == 1
+
+
+def test_a_fed_tensor_stays_one_input_once_it_is_a_placeholder(grapnel, write):
+    listing = write("in.graph", X + "fed = Exp(x)\ncopy = Identity(fed)\nout = Neg(copy)\n")
+    grapnel("optimize", listing, "-o", "out.pb", "--feed", "fed", "--fetch", "out", "--check", "all")
+
+
 def test_the_flag_turns_it_off(rewrite):
     assert "check" not in rewrite(ADD_NEG, SWAP, "--check", "none")[1]
 

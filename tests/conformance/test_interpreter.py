@@ -53,9 +53,10 @@ def scans(x):
 
 
 def arrays(x):
+    """With one gap: TensorFlow 2.19 stacks a list that has two into memory that it never fills."""
     grown = tf.TensorArray(tf.float32, 0, dynamic_size=True, clear_after_read=False, element_shape=[3])
-    grown = grown.write(2, x[0]).scatter([0, 4], x[2:])
-    return [grown.stack(), grown.gather([4, 0]), grown.read(2), grown.size()]
+    grown = grown.write(2, x[0]).scatter([0, 3], x[2:])
+    return [grown.stack(), grown.gather([3, 0]), grown.read(2), grown.size()]
 
 
 def concatenated(x):
@@ -80,7 +81,7 @@ def updates(x, use_resource):
         with tf.control_dependencies([last]):
             last = update()
     with tf.control_dependencies([last]):
-        return [v.read_value(), tf.gather(v, [3, 0])]
+        return [v.read_value(), tf.gather(v if use_resource else v.read_value(), [3, 0])]
 
 
 def resource_variable(x):

@@ -50,8 +50,13 @@ struct Lossy : Rewrite {
   static constexpr auto kGivesUp = "Anything.";
 };
 
+struct Rounding : Rewrite {
+  static constexpr auto kName = "rounding";
+  static constexpr GivesUp kGivesUp = {GRAPNEL_GIVES_UP_BITS, "The last digits."};
+};
+
 constexpr OpSignature kSquashOp{"Squash(x: T) -> (y: T) {T: type}"};
 
 }  // namespace
 
-GRAPNEL_PLUGIN("rewrites", "1.0", Rewrite, Lossy, kSquashOp)
+GRAPNEL_PLUGIN("rewrites", "1.0", Rewrite, Lossy, Rounding, kSquashOp)

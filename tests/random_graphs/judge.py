@@ -110,7 +110,8 @@ class Judge:
     def optimize(self, graph, case, pipeline):
         inputs = {f"{node.name}:0" for node in case.graph.node if node.op == "Placeholder"}
         feeds = [name for name in case.feeds if name not in inputs]
-        result = self.grapnel.optimize(graph, *self.flags(case, pipeline), fetches=case.fetches, feeds=feeds)
+        flags = ("--check", "all", *self.flags(case, pipeline))
+        result = self.grapnel.optimize(graph, *flags, fetches=case.fetches, feeds=feeds)
         for step in self.grapnel.report["steps"]:
             assert "error" not in step, step
             self.counters.update({(step["pass"], name): count for name, count in step["counters"].items()})
