@@ -83,7 +83,8 @@ def traits(op: Any) -> list[str]:
 def signature(op: Any) -> str:
     inputs, outputs = ([argument(arg) for arg in args] for args in (op.input_arg, op.output_arg))
     if op.name in MAX_RANKS:
-        inputs[0] += f" rank <= {MAX_RANKS[op.name]}"
+        for slot in range(len(inputs) if "elementwise" in traits(op) else 1):
+            inputs[slot] += f" rank <= {MAX_RANKS[op.name]}"
     head = f"{op.name}({', '.join(inputs)}) -> ({', '.join(outputs)})"
     attrs = [f"{{{', '.join(map(attribute, op.attr))}}}"] if op.attr else []
     return " ".join([head, *attrs, *traits(op)])

@@ -74,7 +74,7 @@ TRAITS = {
     "elementwise": _ELEMENTWISE + "AddN Cast Conj Identity PreventGradient SelectV2 StopGradient",
 }
 
-# The most axes that the processor's kernel takes in the first input.
+# The most axes that the processor's kernel takes in the first input, or in each of an element-wise op.
 MAX_RANKS = {
     "ArgMax": 7,
     "ArgMin": 7,
@@ -83,6 +83,7 @@ MAX_RANKS = {
     "PadV2": 6,
     "ReverseSequence": 5,
     "ReverseV2": 8,
+    "SelectV2": 8,
     "Slice": 8,
     "StridedSlice": 8,
     "Where": 8,

@@ -338,8 +338,8 @@ class RuleDriver {
 namespace grapnel::match {
 
 /// Gives each node to its rules in order, until none applies anywhere. Each rewrite goes through
-/// `Graph::ReplaceOutputs` and is counted, unless a new node breaks the constraints of its op.
-/// Rules that never come to rest fail the pass.
+/// `Graph::ReplaceOutputs` and is counted, unless a new node breaks the constraints of its op or
+/// `veto` objects. Rules that never come to rest fail the pass.
 inline void ApplyRules(Graph graph, Context context, List<std::span<const Rule>> tables,
                        Veto veto = nullptr) {
   internal::RuleDriver(graph, context, tables, veto).Run();

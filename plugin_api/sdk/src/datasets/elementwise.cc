@@ -2,43 +2,28 @@
 
 #include <algorithm>
 
+#include "grapnel/sdk/kernels.hpp"
+
 namespace grapnel::datasets {
 namespace {
 
-// TensorFlow's kernels broadcast over five axes at most, and a batch takes one.
-constexpr int kMaxBroadcastRank = 4;
+// A batch takes one axis.
+constexpr int kMaxBroadcastRank = kernels::kMaxBroadcastRank - 1;
 
-enum class Rounding : uint8_t {
-  kExact,
-  // Floats are approximated, or ties between zeros and NaNs are broken by the instruction used.
-  kExactOnIntegers,
-};
+// Being element-wise does not keep an op from failing: a Pow of integers can, or any op of a
+// plugin.
+bool TakesEveryValue(Node node) {
+  return node.is("Identity", "StopGradient", "Cast", "Add", "AddV2", "Sub", "Mul", "Neg", "Abs",
+                 "Square", "Floor", "Ceil", "ZerosLike", "OnesLike", "Equal", "NotEqual", "Less",
+                 "LessEqual", "Greater", "GreaterEqual", "IsNan", "IsInf", "IsFinite", "SelectV2",
+                 "LogicalAnd", "LogicalOr", "LogicalNot", "BitwiseAnd", "BitwiseOr", "BitwiseXor",
+                 "Invert", "LeftShift", "RightShift", "Maximum", "Minimum", "Relu", "Relu6", "Sign",
+                 "Round", "Rint", "SquaredDifference", "Sqrt", "Rsqrt", "Exp", "Expm1", "Log",
+                 "Log1p", "Sin", "Cos", "Tan", "Tanh", "Sigmoid", "Erf", "Softplus");
+}
 
-struct Family {
-  std::string_view ops;
-  Rounding rounding;
-  bool divides = false;
-};
-
-constexpr Family kFamilies[] = {
-    {" Identity StopGradient Cast Add AddV2 Sub Mul Neg Abs Square Floor Ceil ZerosLike OnesLike "
-     "Equal NotEqual Less LessEqual Greater GreaterEqual IsNan IsInf IsFinite SelectV2 LogicalAnd "
-     "LogicalOr LogicalNot BitwiseAnd BitwiseOr BitwiseXor Invert LeftShift RightShift ",
-     Rounding::kExact},
-    {" Div RealDiv ", Rounding::kExact, true},
-    {" FloorDiv FloorMod TruncateDiv TruncateMod Mod ", Rounding::kExactOnIntegers, true},
-    {" Maximum Minimum Relu Relu6 Sign Round Rint SquaredDifference Sqrt Rsqrt Exp Expm1 Log Log1p "
-     "Sin Cos Tan Tanh Sigmoid Erf Softplus ",
-     Rounding::kExactOnIntegers},
-};
-
-const Family* FamilyOf(Node node) {
-  if (node.is_opaque()) return nullptr;
-  const std::string word = std::string(" ").append(node.op()).append(" ");
-  const auto* found = std::ranges::find_if(kFamilies, [&](const Family& family) {
-    return family.ops.find(word) != std::string_view::npos;
-  });
-  return found != std::end(kFamilies) ? found : nullptr;
+bool Divides(Node node) {
+  return node.is("Div", "RealDiv", "FloorDiv", "FloorMod", "TruncateDiv", "TruncateMod", "Mod");
 }
 
 // Division of integers fails on 0, and overflows on -1.
@@ -70,16 +55,11 @@ std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
   return both;
 }
 
-bool IsExact(Node node, Rounding rounding) {
-  if (node.is("Identity", "StopGradient")) return true;
-  const auto is_float = [](DType type) { return type == DType::kFloat || type == DType::kDouble; };
-  const DType from = node.input(node.input_count() - 1).type();
-  const DType to = node.output().type();
-  for (const DType type : {from, to}) {
-    if (!IsInteger(type) && !is_float(type) && type != DType::kBool) return false;
-  }
+bool GivesSameBitsAnywhere(Node node) {
   // A float that is out of range becomes whatever the instruction makes of it.
-  return !is_float(from) || (rounding == Rounding::kExact && !IsInteger(to));
+  const bool may_overflow =
+      node.is("Cast") && IsFloat(node.input(0).type()) && IsInteger(node.output().type());
+  return !may_overflow && kernels::IsExact(node);
 }
 
 std::optional<Shape> ShapeOfResult(Node node, const Callback& callback, Elementwise& proof) {
@@ -87,17 +67,16 @@ std::optional<Shape> ShapeOfResult(Node node, const Callback& callback, Elementw
   if (node.is("_Retval")) return proof.shapes[node.input(0).node()];
   if (const Tensor value = node.output().constant()) return Shape::FromSizes(value.dims());
 
-  const Family* family = FamilyOf(node);
-  if (family == nullptr || node.output().type() == DType::kVariant) {
-    return node.is("Identity") ? std::optional(proof.shapes[node.input(0).node()]) : std::nullopt;
-  }
-  if (family->divides && !IsSafeDivisor(node.input(1), callback)) return std::nullopt;
-  if (!proof.inexact && !IsExact(node, family->rounding)) proof.inexact = node;
+  const bool is_total =
+      Divides(node) ? IsSafeDivisor(node.input(1), callback) : TakesEveryValue(node);
+  if (!is_total || (node.output().type() == DType::kVariant && !node.is("Identity")))
+    return std::nullopt;
+  if (!proof.inexact && !GivesSameBitsAnywhere(node)) proof.inexact = node;
   std::optional<Shape> shape = Shape();
   for (const Output input : node.inputs()) {
     if (shape) shape = Broadcast(*shape, proof.shapes[input.node()]);
   }
-  return shape;
+  return shape && Model().OpTakesRank(node.op(), shape->rank() + 1) ? shape : std::nullopt;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "grapnel/sdk/effects.hpp"
+#include "grapnel/sdk/forms.hpp"
 #include "grapnel/sdk/walks.hpp"
 
 namespace grapnel::functions {
@@ -143,6 +144,7 @@ Body::Body(Graph function) : function(function), obstacle(MarkOn(function)) {
     bytes += BytesOf(node);
     if (obstacle.empty()) obstacle = ObstacleIn(node);
     has_seeded_stream |= HasSeededStream(node);
+    owns_functions |= forms::MustOwnFunctions(node);
     has_control_flow |= node.is_control_flow();
   }
   const std::vector<Node> needed = FindWhoAwaitsTraces(*this);

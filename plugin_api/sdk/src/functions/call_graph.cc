@@ -52,7 +52,8 @@ void CallGraph::Visit(Graph root) {
 bool CallGraph::MayCopy(Graph function, int64_t max_growth_bytes) {
   Entry& entry = entries_[function];
   const Body& body = entry.body ? *entry.body : entry.body.emplace(function);
-  return body.obstacle.empty() && !body.has_seeded_stream && !entry.is_recursive &&
+  return body.obstacle.empty() && !body.has_seeded_stream && !body.owns_functions &&
+         !entry.is_recursive &&
          body.bytes <= max_growth_bytes / std::max<int64_t>(entry.all_references, 1);
 }
 

@@ -115,7 +115,7 @@ bool NoneHasAll(Tensor tensor, Bits exponent) {
 
 std::optional<Linear> AsLinear(Node node) {
   const Kind* kind = std::ranges::find(kKinds, node.op(), &Kind::op);
-  if (kind == std::end(kKinds) || !IsRewritable(node)) return std::nullopt;
+  if (kind == std::end(kKinds) || !node.is_rewritable()) return std::nullopt;
   Linear linear;
   linear.node = node;
   return kind->describe(linear) ? std::optional(linear) : std::nullopt;
@@ -131,15 +131,10 @@ std::vector<Linear> FindLinears(Graph graph) {
   return all;
 }
 
-bool IsRewritable(Node node) {
-  if (!node.is_pure() || node.is_pinned() || node.is_protected()) return false;
-  return !Model().is_trainable() || !node.own_attr("_gradient_op_type");
-}
-
 Node OnlyReader(Node node) {
   if (node.use_count() != 1 || node.is_kept() || node.control_reader_count() > 0) return {};
   const Node reader = node.output().sole_reader();
-  return IsRewritable(reader) ? reader : Node();
+  return reader.is_pure() && reader.is_rewritable() ? reader : Node();
 }
 
 Output AddBias(Builder build, Output value, Tensor bias, int rank, int axis) {

@@ -36,7 +36,7 @@ std::pair<int64_t, int64_t> Window::SamePadding(size_t axis, int64_t length) con
 }
 
 std::optional<Window> WindowOf(Node node) {
-  if (!node.is("Conv2D", "DepthwiseConv2dNative", "AvgPool") || !IsRewritable(node))
+  if (!node.is("Conv2D", "DepthwiseConv2dNative", "AvgPool") || !node.is_rewritable())
     return std::nullopt;
   const std::string_view format = node.attr("data_format").string();
   const std::string_view padding = node.attr("padding").string();

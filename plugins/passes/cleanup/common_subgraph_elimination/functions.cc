@@ -1,6 +1,7 @@
 #include "functions.h"
 
 #include <algorithm>
+#include <grapnel/sdk/forms.hpp>
 
 #include "attributes.h"
 #include "nodes.h"
@@ -126,6 +127,16 @@ std::vector<Graph> CalleesFirst(Model model) {
   return order;
 }
 
+FunctionMerger::FunctionMerger() {
+  if (!Model().is_trainable()) return;
+  for (const Graph graph : Model().graphs()) {
+    for (const Node node : graph.Nodes()) {
+      if (forms::MustOwnFunctions(node))
+        std::ranges::copy(node.callees(), std::inserter(owned_, owned_.end()));
+    }
+  }
+}
+
 void FunctionMerger::RedirectCalls(Graph graph) const {
   if (original_of_.empty()) return;
   for (const Node node : graph.Nodes()) {
@@ -137,7 +148,7 @@ void FunctionMerger::Add(Graph function) {
   const std::vector<Node> body = BodyOf(function);
   if (std::ranges::any_of(body, [&](Node node) { return HoldsState(node); })) return;
   shareable_.insert(function);
-  if (HasRelatives(function)) return;
+  if (HasRelatives(function) || owned_.contains(function)) return;
   uint64_t sketch = 0;
   for (const uint64_t word : Outline(body)) sketch = Mix(sketch, word);
   const Graph original = originals_.Find(function, sketch, Hash, Same);

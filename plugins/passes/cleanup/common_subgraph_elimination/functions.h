@@ -17,6 +17,8 @@ std::vector<Graph> CalleesFirst(Model model);
 
 class FunctionMerger {
  public:
+  FunctionMerger();
+
   // Makes the calls in `graph` name the originals of the duplicates found so far.
   void RedirectCalls(Graph graph) const;
   // Looks for an earlier function that is the same as `function`, which is not edited after this.
@@ -33,6 +35,8 @@ class FunctionMerger {
   std::map<Graph, Graph> original_of_;
   // Those that hold no state of their own, so that two callers may share one instance.
   std::set<Graph> shareable_;
+  // Those of the loops and branches of a model that can be trained.
+  std::set<Graph> owned_;
 };
 
 }  // namespace grapnel

@@ -13,12 +13,11 @@
 #include <grapnel/plugin.hpp>
 
 #include <grapnel/sdk/call_graph.hpp>
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 
 namespace grapnel::time_steps {
 namespace {
-
-using layers::IsRewritable;
 
 // From here on the repacking no longer matters, and the longer list would only take memory.
 constexpr int64_t kLargeBatch = 64;
@@ -29,7 +28,7 @@ bool IsInvariantEnter(Node node) { return node.is("Enter") && node.attr("is_cons
 
 // The product that alone reads `item`, or none.
 Node ProductOfItems(Node item) {
-  if (!item.is("TensorListGetItem") || !IsRewritable(item)) return {};
+  if (!item.is("TensorListGetItem") || !item.is_rewritable()) return {};
   const Node product = layers::OnlyReader(item);
   const bool fits = product.is("MatMul") && product.input(0) == Output(item) &&
                     !product.attr("transpose_a").boolean();
@@ -49,7 +48,7 @@ bool IsOutside(Output weights, Node product) {
 // `weights` is the product's, inside the loop or where it enters.
 bool MayHoist(Node list, Node product, Output weights) {
   const Tensor tensor = weights.constant();
-  if (!list.is("TensorListFromTensor") || !IsRewritable(list) || !list.output().sole_reader())
+  if (!list.is("TensorListFromTensor") || !list.is_rewritable() || !list.output().sole_reader())
     return false;
   if (!tensor || tensor.rank() != 2 || tensor.elements() == 0 || tensor.elements() > INT32_MAX)
     return false;
@@ -60,7 +59,7 @@ bool MayHoist(Node list, Node product, Output weights) {
     return false;
   }
   // Weights that have to be copied out of the loop must then leave it.
-  return IsOutside(weights, product) || weights.sole_reader();
+  return (IsOutside(weights, product) || weights.sole_reader()) && !forms::MustKeepBits(product);
 }
 
 // False if the product must stay after all. The edits must then be undone.

@@ -14,7 +14,8 @@ namespace {
 struct DownsampleEarly {
   static constexpr auto kName = "downsample_early";
   static constexpr auto kSummary = "Moves strides and average pooling ahead of convolutions.";
-  static constexpr auto kGivesUp = "the order of an average and the convolution after it";
+  static constexpr GivesUp kGivesUp = {GRAPNEL_GIVES_UP_BITS,
+                                       "the order of an average and the convolution after it"};
 
   void Run(Graph graph, Context context) const {
     HoistPools(graph, context);

@@ -4,7 +4,11 @@
 //   Conv2D(AvgPool(x) {1x1, stride 2}, w)          ->  Conv2D(x, w) {stride 2}
 //
 // Together they are one convolution, whose sum over pixels and channels has no set order. A mean
-// leaves padding out, so the bias passes through it. The weights must be constant and finite.
+// leaves padding out, so the bias passes through it. The weights must be constant and finite, and
+// the bias must not be there to cancel a large offset, which the mean would now round.
+#include <cmath>
+
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include "rules.h"
 
@@ -29,10 +33,19 @@ void AbsorbSubsampling(Node pool, layers::Extent stride, Context context) {
   for (const Use& use : pool.uses()) {
     const Node reader = use.reader;
     if (use.slot != 0 || !reader.alive() || !IsUnstridedPointwise(reader)) continue;
+    if (forms::MustKeepBits(reader, context)) continue;
     const Node strided = Builder(reader).Copy(reader, {pool.input(0), reader.input(1)},
                                               {{"strides", layers::SpatialAttr(stride)}});
-    if (pool.graph().Replace(reader, strided)) context.Count("poolings turned into strides");
+    if (forms::Replace(reader, strided, context)) context.Count("poolings turned into strides");
   }
+}
+
+bool HasLargeBias(const layers::Layer& layer) {
+  if (!layer.bias) return false;
+  const Values<float> bias = layer.bias.values<float>();
+  float largest = 0;
+  for (size_t i = 0; i < bias.size(); ++i) largest = std::max(largest, std::abs(bias[i]));
+  return layers::IsLargeOffset(layer.linear, largest);
 }
 
 // The 1x1 convolution and bias that `reader` alone reads, if a pooling may pass them.
@@ -44,25 +57,25 @@ std::optional<layers::Layer> LayerAbove(Node reader) {
   if (!linear || linear->channels < kMinChannels) return std::nullopt;
   const layers::Layer layer(*linear);
   const bool may_pass = layer.end() == source && layers::OnlyReader(source) == reader &&
-                        layers::IsFinite(linear->weights);
+                        layers::IsFinite(linear->weights) && !HasLargeBias(layer);
   return may_pass ? std::optional(layer) : std::nullopt;
 }
 
 // Returns the new pool, if there is one.
-Node HoistAboveConvolutions(Node pool) {
+Node HoistAboveConvolutions(Node pool, Context context) {
   std::vector<layers::Layer> run;
   while (const auto layer = LayerAbove(run.empty() ? pool : run.back().linear.node)) {
     if (run.size() == kMaxRun) return {};
     run.push_back(*layer);
   }
-  if (run.empty()) return {};
+  if (run.empty() || forms::MustKeepBits(pool, context)) return {};
   const Output pooled = CopyWithInput(pool, 0, run.back().linear.node.input(0));
   Output value = pooled;
   for (auto layer = run.rbegin(); layer != run.rend(); ++layer) {
     value = CopyWithInput(layer->linear.node, 0, value);
     if (layer->bias_add) value = CopyWithInput(layer->bias_add, 0, value);
   }
-  return pool.graph().Replace(pool, value) ? pooled.node() : Node();
+  return forms::Replace(pool, value, context) ? pooled.node() : Node();
 }
 
 }  // namespace
@@ -71,7 +84,7 @@ void HoistPools(Graph graph, Context context) {
   for (Node pool : graph.Nodes()) {
     const auto window = pool.is("AvgPool") ? PlainWindowOf(pool) : std::nullopt;
     if (!window || window->stride == kUnit) continue;
-    if (const Node hoisted = HoistAboveConvolutions(pool)) {
+    if (const Node hoisted = HoistAboveConvolutions(pool, context)) {
       context.Count("poolings hoisted");
       pool = hoisted;
     }

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <set>
 
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include "rules.h"
 
@@ -33,6 +34,8 @@ bool IsPerChannel(Output operand) {
          (shape.rank() < 3 || shape[-3] == 1);
 }
 
+// Not every element-wise op will do: a quotient, for one, shows the sign that a pool takes off a
+// zero.
 bool IsPixelwise(Node node) {
   if (layers::IsActivation(node)) return true;
   if (node.is("BiasAdd")) return !layers::IsChannelsFirst(node) && IsPerChannel(node.input(1));
@@ -50,7 +53,7 @@ class Thinner {
 
   // For a tensor that nothing else needs whole.
   Output Rebuild(Node node, int depth) {
-    if (depth < kMaxDepth && layers::IsRewritable(node)) {
+    if (depth < kMaxDepth && node.is_rewritable()) {
       if (const Output strided = Stride(node)) return strided;
       if (IsPixelwise(node)) {
         std::vector<Output> inputs = node.inputs();
@@ -117,9 +120,9 @@ std::optional<Extent> CommonStride(Node source) {
 }
 
 // Adds the convolutions that now have the stride to `todo`.
-bool Hoist(Node source, std::vector<Node>& todo) {
+bool Hoist(Node source, std::vector<Node>& todo, Context context) {
   const std::optional<Extent> stride = CommonStride(source);
-  if (!stride) return false;
+  if (!stride || forms::MustKeepBits(source, context)) return false;
   Trial trial;
   Thinner thinner(*stride);
   const Output thinned = thinner.Rebuild(source, 0);
@@ -128,7 +131,7 @@ bool Hoist(Node source, std::vector<Node>& todo) {
     const Node reader = use.reader;
     const Node dense = Builder(reader).Copy(reader, {thinned, reader.input(1)},
                                             {{"strides", layers::SpatialAttr(kUnit)}});
-    if (!source.graph().Replace(reader, dense)) return false;
+    if (!forms::Replace(reader, dense, context)) return false;
   }
   trial.Keep();
   todo.insert(todo.end(), thinner.strided().begin(), thinner.strided().end());
@@ -146,7 +149,8 @@ void HoistStrides(Graph graph, Context context) {
     const auto window = PointwiseWindowOf(convolution);
     if (!window || window->stride == kUnit) continue;
     const Node source = convolution.input(0).node();
-    if (tried.insert(source).second && Hoist(source, todo)) context.Count("strides hoisted");
+    if (tried.insert(source).second && Hoist(source, todo, context))
+      context.Count("strides hoisted");
   }
 }
 

@@ -11,6 +11,7 @@
 #include <grapnel/plugin.hpp>
 #include <numbers>
 
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 
 namespace grapnel::activations {
@@ -36,11 +37,11 @@ Multiple AsMultiple(Output value) {
   Multiple multiple = {value};
   const auto skip_negation = [&] {
     const Node node = multiple.base.node();
-    if (node.is("Neg") && layers::IsRewritable(node)) multiple = {node.input(0), -multiple.factor};
+    if (node.is("Neg") && node.is_rewritable()) multiple = {node.input(0), -multiple.factor};
   };
   skip_negation();
   const Node node = multiple.base.node();
-  if (!node.is("Mul", "RealDiv") || !layers::IsRewritable(node)) return multiple;
+  if (!node.is("Mul", "RealDiv") || !node.is_rewritable()) return multiple;
   if (const auto right = ScalarOf(node.input(1))) {
     multiple = {node.input(0), multiple.factor * (node.is("Mul") ? *right : 1 / *right)};
   } else if (const auto left = ScalarOf(node.input(0)); left && node.is("Mul")) {
@@ -53,19 +54,19 @@ Multiple AsMultiple(Output value) {
 // The BiasAdd whose elements `value` holds, under that shape or another; or none.
 Node BiasBehind(Output value) {
   Node node = value.node();
-  if (node.is("Reshape") && layers::IsRewritable(node)) node = node.input(0).node();
+  if (node.is("Reshape") && node.is_rewritable()) node = node.input(0).node();
   return node.is("BiasAdd") ? node : Node();
 }
 
-bool RewriteGelu(Node erfc) {
+bool RewriteGelu(Node erfc, Context context) {
   const Node product = layers::OnlyReader(erfc);
-  if (!layers::IsRewritable(erfc) || !product.is("Mul")) return false;
+  if (!erfc.is_rewritable() || !product.is("Mul")) return false;
   const Multiple argument = AsMultiple(erfc.input(0));
   const Multiple half = AsMultiple(product.input(product.input(0) == Output(erfc) ? 1 : 0));
   const bool is_gelu = half.base == argument.base && half.factor == 0.5F &&
                        std::abs(argument.factor + kRootOfHalf) < 1e-7F;
   const Node x = BiasBehind(half.base);
-  if (!is_gelu || !x) return false;
+  if (!is_gelu || !x || forms::MustKeepBits(product, context)) return false;
 
   const Builder build(product);
   const auto scalar = [&](float value) { return build.Const(Tensor::Scalar(value)); };
@@ -74,30 +75,33 @@ bool RewriteGelu(Node erfc) {
   const Node sum = build.Op(Model().producer() >= 38 ? "AddV2" : "Add", {erf, scalar(1)});
   const Output gelu = build.Op("Mul", {sum, build.Op("Mul", {x, scalar(0.5F)})});
   const Node source = half.base.node();
-  return product.graph().Replace(product,
-                                 source == x ? gelu : layers::CopyWithInput(source, 0, gelu));
+  return forms::Replace(product, source == x ? gelu : layers::CopyWithInput(source, 0, gelu),
+                        context);
 }
 
-bool HoistAboveReshape(Node reshape) {
+bool HoistAboveReshape(Node reshape, Context context) {
   const Node activation = layers::OnlyReader(reshape);
   const Node bias = BiasBehind(reshape);
   if (!layers::IsActivation(activation) || !bias || !layers::OnlyReader(bias)) return false;
+  // A fused kernel approximates an activation in its own way.
+  if (forms::MustKeepBits(activation, context)) return false;
   const Output activated = layers::CopyWithInput(activation, 0, bias);
-  return reshape.graph().Replace(activation, layers::CopyWithInput(reshape, 0, activated));
+  return forms::Replace(activation, layers::CopyWithInput(reshape, 0, activated), context);
 }
 
 struct FusibleActivations {
   static constexpr auto kName = "fusible_activations";
   static constexpr auto kSummary =
       "Spells activations so that TensorFlow fuses them with their layers.";
-  static constexpr auto kGivesUp = "the precision of GELU far below zero, as the fused kernel does";
+  static constexpr GivesUp kGivesUp = {
+      GRAPNEL_GIVES_UP_BITS, "the precision of GELU far below zero, as the fused kernel does"};
 
   void Run(Graph graph, Context context) const {
     for (const Node erfc : graph.NodesWithOp("Erfc")) {
-      if (RewriteGelu(erfc)) context.Count("GELUs respelt");
+      if (RewriteGelu(erfc, context)) context.Count("GELUs respelt");
     }
     for (const Node reshape : graph.NodesWithOp("Reshape")) {
-      if (HoistAboveReshape(reshape)) context.Count("activations moved above a reshape");
+      if (HoistAboveReshape(reshape, context)) context.Count("activations moved above a reshape");
     }
   }
 };

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 
 namespace grapnel::staggering {
@@ -63,7 +64,8 @@ Tensor Widen(Tensor tensor) {
   return wide.tensor;
 }
 
-bool Stagger(const layers::Layer& layer) {
+bool Stagger(const layers::Layer& layer, Context context) {
+  if (forms::MustKeepBits(layer.end(), context)) return false;
   const Tensor weights = Widen(layer.linear.weights);
   const Tensor bias = layer.bias ? Widen(layer.bias) : Tensor();
   if (!weights || (layer.bias && !bias)) return false;
@@ -73,7 +75,7 @@ bool Stagger(const layers::Layer& layer) {
   size.back() = layer.linear.channels;
   const Node slice =
       build.Op("Slice", {layer.Rebuild(weights, bias), build.Ints(begin), build.Ints(size)});
-  return layer.end().graph().Replace(layer.end(), slice);
+  return forms::Replace(layer.end(), slice, context);
 }
 
 struct StaggerWeights {
@@ -83,7 +85,7 @@ struct StaggerWeights {
 
   void Run(Graph graph, Context context) const {
     for (const layers::Linear& linear : layers::FindLinears(graph)) {
-      if (HasConflicts(linear) && Pays(linear) && Stagger(layers::Layer(linear)))
+      if (HasConflicts(linear) && Pays(linear) && Stagger(layers::Layer(linear), context))
         context.Count("weights padded");
     }
   }

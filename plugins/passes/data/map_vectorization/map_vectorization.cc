@@ -7,8 +7,9 @@
 // has fewer axes than the result, it gets axes of size 1 after that of the batch.
 //
 // The function must be unable to fail, or one bad element would take its batch with it. The input
-// must have one known shape, or batching it could fail. Every result must depend on the element,
-// and be the same to the bit wherever in a tensor it is computed, which rules out Exp and its kind.
+// must have one known shape and plain types, or batching it could fail. Every result must depend on
+// the element, and be the same to the bit wherever in a tensor it is computed, which rules out Exp
+// and its kind.
 
 #include <algorithm>
 #include <grapnel/plugin.hpp>
@@ -39,6 +40,18 @@ bool IsSmall(Node stage, int64_t most) {
     if (most < 0) return false;
   }
   return true;
+}
+
+// A batch has no kernel for some quantized types, and makes something else of a variant.
+bool IsBatchable(DType type) {
+  return IsFloat(type) || IsInteger(type) || IsComplex(type) || type == DType::kBool ||
+         type == DType::kString;
+}
+
+bool TakesBatchableComponents(const Callback& callback) {
+  const std::vector<Node> arguments = callback.function.arguments();
+  return std::ranges::all_of(std::span(arguments).first(callback.component_count()),
+                             [](Node argument) { return IsBatchable(argument.output().type()); });
 }
 
 Attr Vectorized(const Callback& callback, Elementwise& proof, FunctionBuilder& function) {
@@ -129,6 +142,9 @@ struct MapVectorization {
                     Context context) const {
     if (!AllKnown(callback.shapes)) {
       return context.Decline(map, "its arguments do not have one known shape");
+    }
+    if (!TakesBatchableComponents(callback)) {
+      return context.Decline(map, "a batch may not take the type of one of its arguments");
     }
     if (!IsSmall(map, max_values) || !IsSmall(map.input(0).node(), max_values)) {
       return context.Decline(map, "its elements are large, so the calls are little of its cost");

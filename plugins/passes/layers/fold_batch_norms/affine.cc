@@ -68,6 +68,7 @@ std::optional<Affine> Normalization(Node node, Statistics slots, double epsilon,
   for (size_t i = 0; i < affine.scale.size(); ++i) {
     affine.scale[i] = (has_gamma ? (*gamma)[i] : 1) / std::sqrt((*variance)[i] + epsilon);
     affine.shift[i] = (*beta)[i] - (*mean)[i] * affine.scale[i];
+    affine.offset[i] = std::abs((*mean)[i] * affine.scale[i]);
   }
   return affine;
 }
@@ -114,9 +115,17 @@ int64_t Channels::count() const {
 
 void Affine::Then(const Affine& next) {
   for (size_t i = 0; i < scale.size(); ++i) {
+    const double carried = std::max(offset[i], std::abs(shift[i])) * std::abs(next.scale[i]);
+    offset[i] = std::max(carried, next.offset[i]);
     scale[i] *= next.scale[i];
     shift[i] = shift[i] * next.scale[i] + next.shift[i];
   }
+}
+
+void Affine::Append(const Affine& other) {
+  scale.insert(scale.end(), other.scale.begin(), other.scale.end());
+  shift.insert(shift.end(), other.shift.begin(), other.shift.end());
+  offset.insert(offset.end(), other.offset.begin(), other.offset.end());
 }
 
 bool Affine::Scales() const {

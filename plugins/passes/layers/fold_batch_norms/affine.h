@@ -20,14 +20,20 @@ struct Channels {
 
 // x * scale + shift, for each channel.
 struct Affine {
-  explicit Affine(int64_t channels) : scale(channels, 1.0), shift(channels, 0.0) {}
+  explicit Affine(int64_t channels)
+      : scale(channels, 1.0), shift(channels, 0.0), offset(channels, 0.0) {}
 
   void Then(const Affine& next);
+  // Puts the channels of `other` after its own.
+  void Append(const Affine& other);
   bool Scales() const;
   bool Shifts() const;
 
   std::vector<double> scale;
   std::vector<double> shift;
+  // The size that the largest shift which comes before another step has in the result. The steps
+  // cancel it and then round, but a fold rounds first.
+  std::vector<double> offset;
 };
 
 // What `node` does to its input `value`. None if that is anything else, changes the shape, or takes

@@ -58,6 +58,7 @@ Tail Follow(Chain& chain, size_t index) {
       chain.affine.Then(*step);
       chain.steps.push_back(reader);
       chain.end = reader;
+      chain.last_channels = tail.channels;
       chain.carriers_before_end = chain.carriers.size();
     } else if (auto moved = AfterCarrier(reader, tail.channels)) {
       tail.channels = std::move(*moved);
@@ -76,7 +77,7 @@ std::optional<Chain> Join(Node concat, const std::map<Node, Tail>& tails) {
   chain.head = concat;
   chain.channels.dims = {0};
   const Dim axis = concat.input(concat.input_count() - 1).facts().scalar();
-  if (!axis.known() || !layers::IsRewritable(concat)) return std::nullopt;
+  if (!axis.known() || !concat.is_rewritable()) return std::nullopt;
   const int rank = concat.output().facts().rank();
   for (size_t slot = 0; slot + 1 < concat.input_count(); ++slot) {
     const auto found = tails.find(concat.input(slot).node());
@@ -94,10 +95,14 @@ std::optional<Chain> Join(Node concat, const std::map<Node, Tail>& tails) {
 
 }  // namespace
 
+bool IsOneBias(const Chain& chain) {
+  return chain.steps.size() == 1 && !chain.affine.Scales() &&
+         chain.steps[0].is("Add", "AddV2", "Sub", "BiasAdd");
+}
+
 bool IsWorthFolding(const Chain& chain) {
-  if (chain.steps.size() != 1 || chain.affine.Scales()) return !chain.steps.empty();
+  if (!IsOneBias(chain)) return !chain.steps.empty();
   const Node step = chain.steps[0];
-  if (!step.is("Add", "AddV2", "Sub", "BiasAdd")) return true;
   // A BiasAdd right after the op is what runtimes fuse. A scalar is cheaper as it is.
   const Tensor addend =
       step.input(1).constant() ? step.input(1).constant() : step.input(0).constant();

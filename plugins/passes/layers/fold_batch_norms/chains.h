@@ -21,11 +21,15 @@ struct Chain {
   // The nodes that scale or shift, and what they do together.
   std::vector<Node> steps;
   Affine affine = Affine(0);
-  // At the head.
+  // At the head, and at the end.
   Channels channels;
+  Channels last_channels;
   // Whether a later chain has this one as a branch.
   bool is_branch = false;
 };
+
+// Whether all that a chain does is to add one constant, so that a fold can only move it.
+bool IsOneBias(const Chain& chain);
 
 // Whether a chain is more than the one bias that folding would leave.
 bool IsWorthFolding(const Chain& chain);

@@ -9,9 +9,11 @@
 // once. The result may differ in rounding, in the sign of a zero and in where it overflows.
 //
 // A chain ends at a tensor that anything else needs. It stays if the weights or the bias would not
-// fit their type, or if copies of shared weights would grow the file.
+// fit their type, if it cancels a large offset before it rounds, if a quantizer reads its result,
+// or if copies of shared weights would grow the file.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
+#include <grapnel/sdk/forms.hpp>
 #include <map>
 
 #include "chains.h"
@@ -27,6 +29,8 @@ using Scale = std::vector<double>;
 struct Part {
   const Chain* chain;
   Scale scale;
+  // The largest of its channels' `Affine::offset`.
+  double offset;
 };
 
 struct Fold {
@@ -36,21 +40,35 @@ struct Fold {
 };
 
 Fold Compose(const Chain& chain, const std::vector<Chain>& chains) {
-  if (chain.linear) return {&chain, {{&chain, chain.affine.scale}}, chain.affine};
-  Fold fold = {&chain, {}, Affine(0)};
-  for (const size_t index : chain.branches) {
-    const Affine& own = chains[index].affine;
-    fold.total.scale.insert(fold.total.scale.end(), own.scale.begin(), own.scale.end());
-    fold.total.shift.insert(fold.total.shift.end(), own.shift.begin(), own.shift.end());
-  }
-  fold.total.Then(chain.affine);
-  auto next = fold.total.scale.begin();
-  for (const size_t index : chain.branches) {
-    const int64_t count = chains[index].channels.count();
-    fold.parts.push_back({&chains[index], Scale(next, next + count)});
-    next += count;
-  }
+  Fold fold = {&chain, {}, chain.linear ? chain.affine : Affine(0)};
+  for (const size_t index : chain.branches) fold.total.Append(chains[index].affine);
+  if (!chain.linear) fold.total.Then(chain.affine);
+  size_t start = 0;
+  const auto add_part = [&](const Chain& own) {
+    const auto count = static_cast<size_t>(own.channels.count());
+    const auto scale = std::span(fold.total.scale).subspan(start, count);
+    const double offset = std::ranges::max(std::span(fold.total.offset).subspan(start, count));
+    fold.parts.push_back({&own, Scale(scale.begin(), scale.end()), offset});
+    start += count;
+  };
+  if (chain.linear) add_part(chain);
+  for (const size_t index : chain.branches) add_part(chains[index]);
   return fold;
+}
+
+// Why the folded form would be less accurate than the chain, or empty.
+std::string_view Inaccuracy(const Fold& fold) {
+  // The new product is the result less the offset, and must overflow only where that nearly does.
+  constexpr double kLargestHalfOffset = 1024;
+  if (!AreFinite(fold.total.scale)) return "the product of its scales is not finite";
+  for (const Part& part : fold.parts) {
+    const layers::Linear& linear = *part.chain->linear;
+    if (layers::IsLargeOffset(linear, part.offset, part.scale))
+      return "it cancels a large offset, and a fold would lose the digits that are left";
+    if (linear.weights.type() == DType::kHalf && part.offset > kLargestHalfOffset)
+      return "the scaled product could overflow a half before its offset is added";
+  }
+  return {};
 }
 
 // The scaled forms of the weights. Ops that scale shared weights alike go on sharing them.
@@ -116,29 +134,67 @@ Output Carry(Output value, std::span<const Node> carriers) {
   return value;
 }
 
-// The value at the end of the chain, from new weights. None if a constant would not fit.
-Output Build(const Fold& fold, Variants& variants) {
+// The value at the head of the chain, from new weights. None if they would not fit.
+Output ScaleHead(const Fold& fold, Variants& variants) {
   const Chain& chain = *fold.chain;
-  const Tensor bias = MakeVector(chain.head.output().type(), fold.total.shift);
-  if (!bias) return {};
   std::vector<Output> values;
   for (const Part& part : fold.parts) {
     const Output weights = variants.Make(part);
     if (!weights) return {};
     const Output scaled =
         CopyWithInput(part.chain->head, part.chain->linear->weights_slot, weights);
-    values.push_back(chain.linear ? scaled : Carry(scaled, part.chain->carriers));
+    if (chain.linear) return scaled;
+    values.push_back(Carry(scaled, part.chain->carriers));
   }
-  Output value = values[0];
-  if (!chain.linear) {
-    values.push_back(chain.head.inputs().back());
-    value = Builder(chain.head).Copy(chain.head, values);
+  values.push_back(chain.head.inputs().back());
+  return Builder(chain.head).Copy(chain.head, values);
+}
+
+// The ways to add a bias, best first. Runtimes fuse the first with the op before it, which not
+// every op can bear, and they fuse the last with none.
+enum class Spelling : uint8_t { kAtHead, kAtEnd, kSubtracted };
+
+// The value at the end of the chain, or none if it cannot be spelt so.
+Output Finish(const Chain& chain, Output head, Tensor bias, Spelling spelling) {
+  const Builder build(chain.end);
+  const auto carriers = std::span(chain.carriers).first(chain.carriers_before_end);
+  if (!bias) return Carry(head, carriers);
+  const Channels& channels = spelling == Spelling::kAtEnd ? chain.last_channels : chain.channels;
+  switch (spelling) {
+    case Spelling::kAtHead:
+      return Carry(layers::AddBias(build, head, bias, channels.rank, channels.axis), carriers);
+    case Spelling::kAtEnd:
+      if (channels.dims.size() != 1) return {};
+      return layers::AddBias(build, Carry(head, carriers), bias, channels.rank, channels.axis);
+    case Spelling::kSubtracted:
+      std::vector<int64_t> dims(-channels.axis, 1);
+      dims[0] = bias.elements();
+      const Tensor negated = Evaluate("Neg", {bias.Reshaped(dims)});
+      return negated ? Carry(build.Op("Sub", {head, build.Const(negated)}), carriers) : Output();
   }
-  if (fold.total.Shifts()) {
-    value =
-        layers::AddBias(Builder(chain.end), value, bias, chain.channels.rank, chain.channels.axis);
+  return {};
+}
+
+// Takes the first spelling that every later reader can take.
+bool Apply(const Fold& fold, Variants& variants, Context context) {
+  const Chain& chain = *fold.chain;
+  const Tensor bias = MakeVector(chain.head.output().type(), fold.total.shift);
+  const Output head = bias ? ScaleHead(fold, variants) : Output();
+  if (!head)
+    return context.Decline(chain.end, "the folded weights or bias would not fit their type");
+  std::string_view objection;
+  for (const Spelling spelling : {Spelling::kAtHead, Spelling::kAtEnd, Spelling::kSubtracted}) {
+    Trial trial;
+    const Output value = Finish(chain, head, fold.total.Shifts() ? bias : Tensor(), spelling);
+    if (!value) continue;
+    objection = forms::Objection(chain.end, {value});
+    if (objection.empty()) {
+      trial.Keep();
+      return chain.end.graph().Replace(chain.end, value);
+    }
+    if (IsOneBias(chain)) break;
   }
-  return Carry(value, std::span(chain.carriers).first(chain.carriers_before_end));
+  return context.Decline(chain.end, objection);
 }
 
 const char* CounterOf(const Fold& fold) {
@@ -163,9 +219,10 @@ struct FoldBatchNorms {
     Variants variants(max_growth_bytes);
     for (const Chain& chain : chains) {
       if (chain.is_branch || !IsWorthFolding(chain)) continue;
+      if (forms::MustKeepBits(chain.end, context)) continue;
       Fold fold = Compose(chain, chains);
-      if (!AreFinite(fold.total.scale)) {
-        context.Decline(chain.end, "the product of its scales is not finite");
+      if (const std::string_view why = Inaccuracy(fold); !why.empty()) {
+        context.Decline(chain.end, why);
         continue;
       }
       for (const Part& part : fold.parts) variants.Announce(part);
@@ -173,12 +230,9 @@ struct FoldBatchNorms {
     }
     const auto is_affordable = [&](const Part& part) { return variants.AreAffordable(part); };
     for (const Fold& fold : folds) {
-      const Node end = fold.chain->end;
       if (!std::ranges::all_of(fold.parts, is_affordable)) {
-        context.Decline(end, "scaled copies of the weights would grow the file");
-      } else if (const Output value = Build(fold, variants); !value) {
-        context.Decline(end, "the folded weights or bias would not fit their type");
-      } else if (graph.Replace(end, value)) {
+        context.Decline(fold.chain->end, "scaled copies of the weights would grow the file");
+      } else if (Apply(fold, variants, context)) {
         context.Count(CounterOf(fold));
       }
     }

@@ -5,11 +5,12 @@
 // Valid where SAME puts as many zeros before each axis and gives as many outputs. Some kernels skip
 // their own zeros rather than multiply them, so the weights must be constant and finite.
 //
-// Any other padding stays. EXPLICIT would take it, but is no faster for Conv2D, and TensorFlow 2.19
-// with oneDNN aborts on a depthwise convolution that has it and a bias.
+// Any other padding stays. EXPLICIT would take it, but is no faster for Conv2D, and a depthwise
+// convolution that has it cannot take a bias.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include <grapnel/sdk/window.hpp>
 
@@ -17,7 +18,7 @@ namespace grapnel::padding {
 namespace {
 
 bool PadsWithZeros(Node pad) {
-  if (!layers::IsRewritable(pad)) return false;
+  if (!pad.is_rewritable()) return false;
   if (pad.is("Pad")) return true;
   const Tensor filler = pad.input(2).constant();
   return filler && filler.rank() == 0 &&
@@ -63,10 +64,11 @@ struct FoldPadding {
         context.Decline(convolution, "its weights are not known to be finite");
         continue;
       }
+      if (forms::MustKeepBits(convolution, context)) continue;
       const Node padded = Builder(convolution)
                               .Copy(convolution, {pad.input(0), convolution.input(1)},
                                     {{"padding", Attr::String("SAME")}});
-      if (graph.Replace(convolution, padded)) context.Count("pads folded");
+      if (forms::Replace(convolution, padded, context)) context.Count("pads folded");
     }
   }
 };

@@ -3,20 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include <grapnel/sdk/layers.hpp>
+#include <grapnel/sdk/kernels.hpp>
 
 namespace grapnel::horizontal {
 namespace {
 
 // Index arithmetic is shallow. This also bounds the recursion.
 constexpr int kMaxDepth = 8;
-
-// Each gives the same bits however its elements are batched.
-constexpr std::string_view kElementwise[] = {
-    "Add",      "AddV2",        "Sub",       "Mul",        "FloorDiv",   "FloorMod",
-    "Mod",      "Abs",          "Neg",       "Cast",       "Less",       "LessEqual",
-    "Greater",  "GreaterEqual", "Equal",     "NotEqual",   "Minimum",    "Maximum",
-    "SelectV2", "LogicalAnd",   "LogicalOr", "LogicalNot", "BitwiseAnd", "Identity"};
 
 // One position of the last axis of `whole`.
 struct Column {
@@ -50,8 +43,7 @@ std::optional<int64_t> SlicedColumn(Node slice, int rank, int64_t width) {
 
 std::optional<Column> AsColumn(Output lane) {
   const Node node = lane.node();
-  if (!node.is("StridedSlice", "Unpack", "Split") || !layers::IsRewritable(node))
-    return std::nullopt;
+  if (!node.is("StridedSlice", "Unpack", "Split") || !MayJoinLanes(node)) return std::nullopt;
   const Output whole = node.input(node.is("Split") ? 1 : 0);
   const Shape shape = whole.shape();
   if (!shape[-1].known()) return std::nullopt;
@@ -67,9 +59,17 @@ std::optional<Column> AsColumn(Output lane) {
 
 bool IsScalarConstant(Output value) { return value.constant() && value.constant().rank() == 0; }
 
-// One scalar if all are the same node, or else a vector that broadcasts along the lanes.
-Output StackScalars(Builder build, const std::vector<Output>& lanes) {
-  if (std::ranges::count(lanes, lanes[0]) == std::ssize(lanes)) return lanes[0];
+// Whether it gives the same bits however its elements are batched.
+bool MayStack(Node node) {
+  // The bounds of a ClipByValue are scalars or have its whole shape.
+  return node.has(GRAPNEL_TRAIT_ELEMENTWISE) && node.is_pure() && node.output_count() == 1 &&
+         kernels::IsExact(node) && !node.is("ClipByValue");
+}
+
+// A vector that broadcasts along the lanes, or one scalar if all are the same node and the op has
+// shown that it broadcasts.
+Output StackScalars(Builder build, const std::vector<Output>& lanes, bool broadcasts) {
+  if (broadcasts && std::ranges::count(lanes, lanes[0]) == std::ssize(lanes)) return lanes[0];
   std::vector<Tensor> values(lanes.size());
   std::ranges::transform(lanes, values.begin(), &Output::constant);
   const Tensor vector = Evaluate("Pack", values);
@@ -77,7 +77,7 @@ Output StackScalars(Builder build, const std::vector<Output>& lanes) {
 }
 
 bool AreAlike(Node a, Node b) {
-  if (a.op() != b.op() || a.device() != b.device() || !layers::IsRewritable(b)) return false;
+  if (a.op() != b.op() || a.device() != b.device() || !MayJoinLanes(b)) return false;
   return std::ranges::all_of(a.attrs(), [&](const NamedAttr& attr) {
     return attr.name.starts_with('_') || attr.value == b.attr(attr.name);
   });
@@ -123,11 +123,9 @@ Output LaneStacker::FromColumns(const std::vector<Output>& lanes) {
 
 Output LaneStacker::FromElementwise(const std::vector<Output>& lanes, int depth) {
   const Node first = lanes[0].node();
-  if (std::ranges::count(kElementwise, first.op()) == 0) return {};
+  if (!MayStack(first)) return {};
   if (!std::ranges::all_of(lanes, [&](Output lane) { return AreAlike(first, lane.node()); }))
     return {};
-  // Which of two NaNs or zeros they give depends on the element's place in a vector register.
-  if (first.is("Minimum", "Maximum") && !IsInteger(lanes[0].type())) return {};
 
   // An operand is a constant scalar in every lane, or has the shape of its lane.
   std::vector<std::vector<Output>> operands(first.input_count());
@@ -135,7 +133,7 @@ Output LaneStacker::FromElementwise(const std::vector<Output>& lanes, int depth)
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     for (const Output lane : lanes) operands[slot].push_back(lane.node().input(slot));
     if (std::ranges::all_of(operands[slot], IsScalarConstant)) {
-      inputs[slot] = StackScalars(build_, operands[slot]);
+      inputs[slot] = StackScalars(build_, operands[slot], lanes[0].facts().rank() > 0);
       if (inputs[slot]) continue;
     }
     for (size_t i = 0; i < lanes.size(); ++i) {

@@ -7,6 +7,10 @@
 
 namespace grapnel::horizontal {
 
+// Merged look-ups rely on the error that an index out of range raises. XLA clamps it instead, and
+// would do so to the merged table.
+inline bool MayJoinLanes(Node node) { return node.is_rewritable() && !node.is_compiled(); }
+
 class LaneStacker {
  public:
   explicit LaneStacker(Builder build) : build_(build) {}

@@ -5,11 +5,12 @@
 // Rows are only copied, so the result has the same bits. An index outside its own table must not
 // reach its neighbour's rows: it becomes negative, and the look-up fails as it did.
 //
-// Look-ups stay if something else reads them or their tables, if their rows differ in width, or
-// if they are too few to pay for the range check.
+// Look-ups stay if something else reads them or their tables, if their rows differ in width, if
+// they are too few to pay for the range check, or if XLA may compile them.
 #include <algorithm>
 #include <map>
 
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include "lanes.h"
 #include "rules.h"
@@ -42,7 +43,7 @@ int64_t AxisOf(Node join) {
 }
 
 bool IsRowLookup(Node node) {
-  if (!node.is("Gather", "GatherV2") || !layers::OnlyReader(node) || !layers::IsRewritable(node))
+  if (!node.is("Gather", "GatherV2") || !layers::OnlyReader(node) || !MayJoinLanes(node))
     return false;
   if (node.is("GatherV2") &&
       (node.input(2).facts().scalar() != 0 || node.attr("batch_dims").integer() != 0)) {
@@ -56,7 +57,7 @@ bool IsRowLookup(Node node) {
 
 std::optional<Lookup> AsLookup(Output piece, int64_t axis) {
   Node node = piece.node();
-  if (node.is("Reshape", "Squeeze", "ExpandDims") && layers::IsRewritable(node) &&
+  if (node.is("Reshape", "Squeeze", "ExpandDims") && MayJoinLanes(node) &&
       layers::OnlyReader(node)) {
     node = node.input(0).node();
   }
@@ -157,7 +158,7 @@ void FuseInputs(Node join, Context context) {
         .is("Gather", "GatherV2");
   };
   std::vector<Output> pieces = join.inputs();
-  if (!layers::IsRewritable(join) || std::ranges::count_if(pieces, is_lookup) < 2) return;
+  if (!MayJoinLanes(join) || std::ranges::count_if(pieces, is_lookup) < 2) return;
   const int64_t axis = AxisOf(join);
   if (axis < 0) return;
   if (join.is("ConcatV2")) pieces.pop_back();
@@ -187,7 +188,7 @@ void FuseInputs(Node join, Context context) {
     inputs.push_back(join.inputs().back());
     value = Builder(join).Op("ConcatV2", inputs);
   }
-  if (join.graph().Replace(join, value)) context.Count("look-ups merged", fused);
+  if (forms::Replace(join, value, context)) context.Count("look-ups merged", fused);
 }
 
 }  // namespace

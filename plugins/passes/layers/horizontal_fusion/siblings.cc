@@ -11,6 +11,7 @@
 #include <map>
 #include <string>
 
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include "rules.h"
 
@@ -99,7 +100,7 @@ std::vector<Output> SplitChannels(const Builder& build, Output whole, int rank,
   return parts;
 }
 
-bool Merge(Graph graph, const std::vector<Layer>& group) {
+bool Merge(const std::vector<Layer>& group, Context context) {
   std::vector<Tensor> weights;
   std::vector<Tensor> biases;
   std::vector<int64_t> sizes;
@@ -120,7 +121,7 @@ bool Merge(Graph graph, const std::vector<Layer>& group) {
   if (parts.empty()) return false;
   // Last first, so that the split does not take the name of its first part.
   for (size_t i = group.size(); i-- > 0;) {
-    if (!graph.Replace(group[i].end(), parts[i])) return false;
+    if (!forms::Replace(group[i].end(), parts[i], context)) return false;
   }
   trial.Keep();
   return true;
@@ -140,8 +141,8 @@ void FuseSiblings(Graph graph, Context context) {
     for (const Linear& linear : linears) {
       const Layer layer(linear);
       // One that is fetched may be fetched without the others.
-      if (!layer.end().is_kept() && layer.end().use_count() > 0)
-        groups[KeyOf(layer)].push_back(layer);
+      if (layer.end().is_kept() || layer.end().use_count() == 0) continue;
+      if (!forms::MustKeepBits(layer.end(), context)) groups[KeyOf(layer)].push_back(layer);
     }
     for (const auto& [key, group] : groups) {
       if (group.size() < 2) continue;
@@ -151,7 +152,7 @@ void FuseSiblings(Graph graph, Context context) {
       if (!Pays(group)) {
         context.Decline(first,
                         "splitting the result would cost more than merging its siblings saves");
-      } else if (Merge(graph, group)) {
+      } else if (Merge(group, context)) {
         context.Count(counter, std::ssize(group));
       }
     }

@@ -7,6 +7,7 @@
 // rule that rests on a shape declines unless inference proves it. No rule adds more ops than it
 // frees, and each takes an op off some path through the graph, so the rules come to an end.
 #include "grapnel/plugin.hpp"
+#include "grapnel/sdk/forms.hpp"
 
 #include "families.h"
 
@@ -29,7 +30,8 @@ struct ArithmeticSimplification {
     ApplyRules(graph, context,
                {kNoOpRules, kNeutralRules, kReshapeRules, kTransposeRules, kSliceRules, kJoinRules,
                 kCastRules, kSignRules, kRectifierRules, kLogicRules,
-                transpose_flags ? kTransposeFlagRules : std::span<const Rule>()});
+                transpose_flags ? kTransposeFlagRules : std::span<const Rule>()},
+               forms::Objection);
   }
 };
 

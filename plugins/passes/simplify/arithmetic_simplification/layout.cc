@@ -1,15 +1,17 @@
 #include "layout.h"
 
+#include "grapnel/sdk/kernels.hpp"
+
 namespace grapnel::arithmetic {
 namespace {
 
 constexpr size_t kMaxRegionSize = 16;
 
-// Not Maximum and Minimum, whose choice between two zeros may depend on where an element stands.
-constexpr std::string_view kPointwiseOps =
-    "Abs Add AddV2 Cast Ceil Cos Div Elu Erf Erfc Exp Floor LeakyRelu Log LogicalNot Mul Neg "
-    "RealDiv Reciprocal Relu Relu6 Round Rsqrt Selu Sigmoid Sign Sin Softplus Softsign Sqrt Square "
-    "Sub Tanh";
+// Not those that choose between two zeros, since that may depend on where an element stands.
+bool IsPointwise(Node node) {
+  return node.has(GRAPNEL_TRAIT_ELEMENTWISE) && node.output_count() == 1 && IsTransparent(node) &&
+         !node.is("ClipByValue", "Maximum", "Minimum");
+}
 
 bool MovesOnlyUnitAxes(Node transpose) {
   const std::optional<Ints> permutation = PermutationOf(transpose);
@@ -85,7 +87,7 @@ std::optional<PointwiseRegion> PointwiseRegion::EndingIn(Output last) {
 
 bool PointwiseRegion::Add(Output value, size_t depth) {
   if (value.facts().rank() == 0 || std::ranges::count(nodes_, value.node()) > 0) return true;
-  if (!Match(value, Op(kPointwiseOps))) {
+  if (!IsPointwise(value.node())) {
     if (!source_) source_ = value;
     return source_ == value;
   }
@@ -104,6 +106,8 @@ bool PointwiseRegion::IsClosed() const {
            std::ranges::all_of(node.uses(), is_inside);
   });
 }
+
+bool PointwiseRegion::IsExact() const { return std::ranges::all_of(nodes_, kernels::IsExact); }
 
 Output PointwiseRegion::ApplyTo(Output value) const {
   std::vector<Node> copies;

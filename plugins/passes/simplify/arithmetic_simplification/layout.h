@@ -26,6 +26,8 @@ class PointwiseRegion {
   static std::optional<PointwiseRegion> EndingIn(Output last);
 
   Output source() const { return source_; }
+  /// Whether even the last bit of each result is the same wherever the element stands.
+  bool IsExact() const;
   /// Adds a copy of the region that reads `value`.
   Output ApplyTo(Output value) const;
 

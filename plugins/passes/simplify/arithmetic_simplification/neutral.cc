@@ -3,12 +3,14 @@
 // The neutral element of float addition is -0.0, since -0.0 + 0.0 is 0.0. Complex numbers have none
 // for multiplication: (inf + 0i)(1 + 0i) has a NaN in it. `Filled` matches no complex constant.
 #include "families.h"
+#include "grapnel/sdk/forms.hpp"
+#include "grapnel/sdk/kernels.hpp"
 
 namespace grapnel::arithmetic {
 namespace {
 
-/// TFLite's kernels broadcast no more axes than this, and TensorFlow's one more.
-constexpr int kMaxBroadcastRank = 4;
+/// Some of TFLite's kernels broadcast over one axis fewer than TensorFlow's.
+constexpr int kMaxBroadcastRank = kernels::kMaxBroadcastRank - 1;
 
 /// `x`, if `other` does not widen it when the two are broadcast.
 Output UnlessWidened(Output x, Output other) {
@@ -64,7 +66,7 @@ bool IsSumOfProducts(Output value) {
 /// since TensorFlow fuses an activation into the product only by way of one.
 Rewrite ZeroAfterProduct(Node node) {
   const Output x = WithoutEither(node, 0.0);
-  return x && IsSumOfProducts(x) ? x : Output();
+  return x && IsSumOfProducts(x) && !forms::MustKeepBits(node) ? x : Output();
 }
 
 /// What BroadcastTo, or a Tile of axes of size 1, repeats to make `value`.

@@ -47,6 +47,8 @@ Rewrite Rectified(Node node) {
 
 /// Relu6(Relu(x)) and Minimum(Relu(x), 6)  ->  Relu6(x)
 Rewrite Capped(Node node) {
+  // At 6 the gradient of a Minimum is 1, and that of Relu6 is 0.
+  if (node.is("Minimum") && Model().is_trainable()) return {};
   Output x;
   const auto is_scalar_six = [](Output cap) {
     return Match(cap, Filled(6)) && cap.constant().rank() == 0;

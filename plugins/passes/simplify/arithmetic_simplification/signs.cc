@@ -78,6 +78,8 @@ Rewrite NegationIntoConstant(Node node) {
 Rewrite EvenFunction(Node node) {
   Output x;
   if (!Match(node.input(0), Op("Abs Neg", &x)) || !IsSignedReal(node)) return {};
+  // At 0 the second derivative of Square(Abs(x)) is 0, and that of Square(x) is 2.
+  if (node.is("Square") && node.input(0).node().is("Abs") && Model().is_trainable()) return {};
   return Builder(node).Copy(node, {x});
 }
 

@@ -54,8 +54,6 @@ std::optional<Margins> MarginsOf(Node node) {
 }
 
 Output Cut(Node node, Output x, const Margins& margins) {
-  // StridedSlice has kernels for these, but Slice has none.
-  if (x.type() == DType::kVariant || x.type() == DType::kResource) return {};
   const Shape shape = node.output().shape();
   Ints begin;
   Ints sizes;

@@ -1,4 +1,5 @@
 // Transposes compose, pass through element-wise ops, and are free in the flags of a matrix product.
+#include "grapnel/sdk/forms.hpp"
 #include "layout.h"
 
 namespace grapnel::arithmetic {
@@ -34,7 +35,8 @@ Rewrite CancelTransposesAround(Node node) {
   Output x;
   if (!region || !Match(region->source(), Op("Transpose", &x).As(&inner))) return {};
   const std::optional<Ints> permutation = Compose(inner, node);
-  return permutation && std::ranges::is_sorted(*permutation) ? region->ApplyTo(x) : Output();
+  if (!permutation || !std::ranges::is_sorted(*permutation)) return {};
+  return region->IsExact() || !forms::MustKeepBits(node) ? region->ApplyTo(x) : Output();
 }
 
 bool SwapsLastTwoAxes(Node transpose) {
@@ -58,6 +60,8 @@ Rewrite IntoProduct(Node node) {
   const bool is_set = node.attr(flag).boolean();
   // OpenCV reads a product with constant weights as a dense layer, whose input it cannot transpose.
   if (kSlot == 0 && !is_set && operands[1].constant()) return {};
+  // A flag may change the order of each sum.
+  if (!IsInteger(node.output().type()) && forms::MustKeepBits(node)) return {};
   return Builder(node).Copy(node, operands, {{flag, Attr::Bool(!is_set)}});
 }
 

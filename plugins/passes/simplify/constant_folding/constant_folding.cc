@@ -8,7 +8,8 @@
 // ties each new constant to the effects, branch and loop that the node waited for.
 //
 // A node stays if no evaluator vouches for its value, if the value would bloat the file
-// (regions.h), or if it depends on the thread that computes it (denormals.h).
+// (regions.h), if it depends on the thread that computes it (denormals.h), or if its last bit may
+// differ from TensorFlow's and a quantizer reads it.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 
@@ -61,12 +62,11 @@ class Sweep {
   void Visit(Node node) {
     if (node.input_count() == 0) return;
     const Inputs inputs = Classify(node);
-    const bool is_free = !node.is_pinned() && !node.is_protected();
     // This is what `Replace` leaves of a node with several outputs that must stay.
     if (node.is("IdentityN") &&
         (node.is_kept() || node.is_guarded() || node.control_reader_count() > 0))
       return;
-    if (!is_free || (node.use_count() == 0 && !node.is_kept())) return;
+    if (!node.is_rewritable() || (node.use_count() == 0 && !node.is_kept())) return;
     if (inputs == Inputs::kConstant) {
       if (folder_.Fold({&node, 1})) return;
     } else if (inputs == Inputs::kVarying || ReadsOnlyShapes(node)) {

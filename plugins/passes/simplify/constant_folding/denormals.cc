@@ -1,19 +1,10 @@
 #include "denormals.h"
 
 #include <algorithm>
+#include <grapnel/sdk/kernels.hpp>
 
 namespace grapnel::folding {
 namespace {
-
-// Whether the op leaves the bits of each element as they are.
-bool OnlyCopies(Node node) {
-  return node.is("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot",
-                 "EnsureShape", "Reshape", "Squeeze", "ExpandDims", "Transpose", "ReverseV2",
-                 "Slice", "StridedSlice", "Split", "SplitV", "Unpack", "Gather", "GatherV2",
-                 "Concat", "ConcatV2", "Pack", "DynamicStitch", "Pad", "PadV2", "Tile", "Fill",
-                 "BroadcastTo", "OneHot", "Select", "SelectV2", "Shape", "ShapeN", "Size", "Rank",
-                 "ZerosLike", "OnesLike");
-}
 
 template <typename Bits>
 bool HasDenormal(Tensor tensor, int fraction_bits) {
@@ -38,7 +29,7 @@ bool HasDenormal(Tensor tensor) {
 
 bool MeetsDenormals(Node node, List<Tensor> inputs, List<Tensor> outputs) {
   const auto has_denormal = [](Tensor tensor) { return HasDenormal(tensor); };
-  return !OnlyCopies(node) &&
+  return !kernels::OnlyCopies(node) &&
          (std::ranges::any_of(inputs, has_denormal) || std::ranges::any_of(outputs, has_denormal));
 }
 

@@ -1,6 +1,8 @@
 #include "regions.h"
 
 #include <algorithm>
+#include <grapnel/sdk/forms.hpp>
+#include <grapnel/sdk/kernels.hpp>
 #include <map>
 #include <numeric>
 
@@ -41,6 +43,15 @@ double RepeatedBytes(Tensor tensor) {
 
 bool Reduces(List<Tensor> operands, List<Tensor> values) {
   return values.size() == 1 && IsSmall(values[0]) && !std::ranges::all_of(operands, IsSmall);
+}
+
+// Why the values that an evaluator gave may not stand in for those of TensorFlow, or empty.
+std::string_view DoubtAbout(Node node, List<Tensor> operands, List<Tensor> values) {
+  if (MeetsDenormals(node, operands, values))
+    return "it meets denormals, which TensorFlow may or may not flush to zero";
+  if (!kernels::IsExact(node) && forms::MustKeepBits(node))
+    return "TensorFlow may round it differently, and a quantizer may read the result";
+  return {};
 }
 
 bool IsNeeded(Output output) { return output.use_count() != 0 || output.is_kept(); }
@@ -132,8 +143,9 @@ void Folder::EvaluateMembers(const Sources& sources) {
     const int64_t max_bytes = std::min(wanted, std::max(spare_bytes, sources.allowance));
     member.values = Evaluate(member.node, operands_, max_bytes);
     for (const Tensor value : member.values) spare_bytes -= std::ssize(value.stored_bytes());
-    if (!member.values.empty() && MeetsDenormals(member.node, operands_, member.values)) {
-      met_denormals_[member.node] = true;
+    if (member.values.empty()) continue;
+    if (const auto doubt = DoubtAbout(member.node, operands_, member.values); !doubt.empty()) {
+      doubts_[member.node] = doubt;
       member.values.clear();
     }
     if (Reduces(operands_, member.values)) spare_bytes = all_bytes;
@@ -206,8 +218,9 @@ bool Folder::FoldOn(Node node, Tensor stand_in) {
 
 void Folder::Explain(Node node) {
   if (!std::ranges::all_of(node.inputs(), [](Output input) { return !!input.constant(); })) return;
-  context_.Remark(node, met_denormals_[node]
-                            ? "it meets denormals, which TensorFlow may or may not flush to zero"
+  const auto doubt = doubts_.find(node);
+  context_.Remark(node, doubt != doubts_.end()
+                            ? doubt->second
                             : "its value is too large to store, or no evaluator vouches for it");
 }
 

@@ -11,6 +11,7 @@
 
 #include <grapnel/context.hpp>
 #include <grapnel/graph.hpp>
+#include <map>
 
 namespace grapnel::folding {
 
@@ -69,7 +70,7 @@ class Folder {
   // Of each Const, since weighing strings takes a walk over them.
   NodeMap<int64_t> file_bytes_;
   std::vector<Tensor> operands_;
-  NodeMap<bool> met_denormals_;
+  std::map<Node, std::string_view> doubts_;
 };
 
 }  // namespace grapnel::folding

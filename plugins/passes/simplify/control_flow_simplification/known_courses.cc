@@ -54,7 +54,8 @@ class KnownCourses {
     if (!taken || calls.is_recursive(taken)) return false;
     const functions::Body& body = bodies_.try_emplace(taken, taken).first->second;
     const int64_t copies = calls.references(taken) - (taken.is_pinned() ? 0 : 1);
-    if (copies > 0 && (body.has_seeded_stream || body.bytes > max_growth_bytes / copies)) {
+    if (copies > 0 &&
+        (body.has_seeded_stream || body.owns_functions || body.bytes > max_growth_bytes / copies)) {
       return context.Decline(branch.node(), "its branch is shared, and cannot be copied");
     }
     const functions::Obstacle obstacle = splicer_.Check(branch.node(), body, 1);

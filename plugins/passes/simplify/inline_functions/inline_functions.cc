@@ -57,21 +57,27 @@ class Inliner {
     // to inline, though its function be empty.
     int64_t bytes = 0;
     bool has_seeded_stream = false;
+    bool owns_functions = false;
   };
 
   Verdict Judge(Graph function) {
     if (calls_.is_recursive(function)) return {};
     const Body body(function);
-    Verdict verdict = {body.obstacle, body.bytes, body.has_seeded_stream};
+    Verdict verdict = {body.obstacle, body.bytes, body.has_seeded_stream, body.owns_functions};
     for (const Node node : body.nodes) {
       const Graph callee = node.calls_functions() ? CalleeOf(node) : Graph();
       if (!callee || !verdicts_[callee].obstacle.empty() || !MarkOn(node).empty()) continue;
       verdict.bytes += verdicts_[callee].bytes;
       verdict.has_seeded_stream |= verdicts_[callee].has_seeded_stream;
+      verdict.owns_functions |= verdicts_[callee].owns_functions;
     }
     if (!verdict.obstacle.empty()) return verdict;
     if (verdict.has_seeded_stream && calls_.references(function) > 1) {
       verdict.obstacle = "its calls share a stream of seeded random numbers";
+    } else if (verdict.owns_functions &&
+               (calls_.references(function) > 1 || function.is_pinned())) {
+      verdict.obstacle =
+          "copies of its loops or branches would share functions, and lose their gradients";
     } else if (!IsAffordable(function, verdict.bytes)) {
       verdict.obstacle = "copies of its function would grow the file too much";
     }

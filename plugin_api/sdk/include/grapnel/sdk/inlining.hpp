@@ -51,6 +51,8 @@ struct Body {
   bool has_control_flow = false;
   /// It draws seeded random numbers. All calls share one stream, and copies would each have one.
   bool has_seeded_stream = false;
+  /// It holds a node that `forms::MustOwnFunctions`, whose copies would share them.
+  bool owns_functions = false;
   Obstacle obstacle;
 };
 

@@ -24,10 +24,7 @@ struct Linear {
 std::optional<Linear> AsLinear(Node node);
 std::vector<Linear> FindLinears(Graph graph);
 
-/// Whether `node` may be replaced by nodes that compute its value in another way.
-bool IsRewritable(Node node);
-
-/// The one rewritable node that needs `node`, for its output 0; else none.
+/// The one node, pure and rewritable, that needs `node`, for its output 0; else none.
 Node OnlyReader(Node node);
 
 inline bool IsChannelsFirst(Node node) {
@@ -36,6 +33,11 @@ inline bool IsChannelsFirst(Node node) {
 
 /// Adds the vector `bias` along `axis`, counted from the end, of a tensor of at least `rank`.
 Output AddBias(Builder build, Output value, Tensor bias, int rank, int axis);
+
+/// Whether `offset` is so far beyond what the weights, each channel's times its `scale`, give for
+/// ordinary inputs that it must be there to cancel large ones. A rewrite that rounds before the
+/// offset is added, where the original did not, would then lose most digits of the result.
+bool IsLargeOffset(const Linear& linear, double offset, List<double> scale = {});
 
 /// Whether it is a floating-point tensor without a NaN or an infinity. Takes none too.
 bool IsFinite(Tensor tensor);

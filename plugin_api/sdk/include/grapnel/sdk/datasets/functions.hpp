@@ -57,7 +57,8 @@ struct Elementwise {
   Node inexact;
 };
 
-/// Nothing if the function holds any other op, or may fail on the arguments that it is given.
+/// Nothing if the function holds any other op, or may fail on the arguments that it is given, or on
+/// a batch of them.
 std::optional<Elementwise> ProveElementwise(const Callback& callback);
 
 inline bool MayFail(const Callback& callback) { return !ProveElementwise(callback); }

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <map>
+
+#include "grapnel/sdk/forms.hpp"
+#include "table.h"
+
+namespace grapnel::forms {
+namespace {
+
+// `roots`, and the nodes that only they need.
+std::vector<Node> Cone(std::vector<Node> roots) {
+  std::map<Node, size_t> inner_uses;
+  for (size_t next = 0; next < roots.size(); ++next) {
+    for (const Output input : roots[next].inputs()) {
+      const Node source = input.node();
+      if (!source.is_pure() || source.input_count() == 0) continue;
+      const size_t uses = source.use_count();
+      if (uses == 1 || ++inner_uses[source] == uses) roots.push_back(source);
+    }
+  }
+  return roots;
+}
+
+// One side of a replacement: the nodes that come or those that go, and the edges that touch them.
+struct Side {
+  Side(std::vector<Node> roots, List<Output> values, const std::vector<Use>& uses)
+      : nodes(Cone(std::move(roots))) {
+    for (const Node node : nodes) {
+      for (size_t slot = 0, count = node.input_count(); slot < count; ++slot)
+        edges.push_back({node.input(slot).node(), node, slot});
+    }
+    for (const Use& use : uses) {
+      if (use.port < values.size())
+        edges.push_back({values[use.port].node(), use.reader, use.slot});
+    }
+  }
+
+  bool Has(const Form& form) const {
+    return form.is_node != nullptr ? std::ranges::any_of(nodes, form.is_node)
+                                   : std::ranges::any_of(edges, form.is_edge);
+  }
+
+  std::vector<Node> nodes;
+  std::vector<Edge> edges;
+};
+
+// A node that was there before has readers.
+std::vector<Node> NewAmong(List<Output> values) {
+  std::vector<Node> nodes;
+  for (const Output value : values) {
+    if (value && value.node().use_count() == 0) nodes.push_back(value.node());
+  }
+  std::ranges::sort(nodes);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return nodes;
+}
+
+}  // namespace
+
+std::string_view Objection(Node node, List<Output> values) {
+  const std::vector<Use> uses = node.uses();
+  const Side after(NewAmong(values), values, uses);
+  for (const Form& form : kForms) {
+    if (!after.Has(form)) continue;
+    if (form.is_node != nullptr || !Side({node}, node.outputs(), uses).Has(form))
+      return form.reason;
+  }
+  return {};
+}
+
+bool Replace(Node node, Output value, Context context) {
+  const std::string_view objection = Objection(node, {value});
+  return objection.empty() ? node.graph().Replace(node, value) : context.Decline(node, objection);
+}
+
+}  // namespace grapnel::forms
