@@ -53,7 +53,9 @@ Observables::Observables(Analysis& analysis, uint32_t given_up) : analysis_(anal
   const Graph& main = analysis.model().main();
   for (NodeId id = 0; id < main.capacity(); ++id) {
     const Node& node = main[id];
-    if (!node.alive || !node.keep.name) continue;
+    // A tensor that is fed in every run keeps its name, and is never computed.
+    const auto feeds_it = [&](Use use) { return IsAlwaysFed(main[use.reader]); };
+    if (!node.alive || !node.keep.name || std::ranges::any_of(node.uses, feeds_it)) continue;
     roots_.push_back(node.name);
     if ((given_up & GRAPNEL_GIVES_UP_INTERFACE) != 0) continue;
     for (int32_t port = 0; std::cmp_less(port, node.output_count()); ++port) {

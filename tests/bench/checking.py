@@ -2,8 +2,8 @@
 
     ./dev python tests/bench/checking.py FROZEN_RESNET50.pb FETCH
 
-The pass is `rewrite` of tests/plugins, which is made to swap the operands of sums and products. Each time is that of
-a whole process, the best of a few, in processor seconds.
+The pass is `rewrite` of tests/plugins, which is made to swap the operands of sums and products.
+Each time is that of a whole process, the best of a few, in processor seconds.
 """
 
 import argparse
@@ -30,7 +30,9 @@ def seconds(*words: object, rounds: int = 3) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("model", type=Path)
     parser.add_argument("fetch")
     arguments = parser.parse_args()
@@ -48,7 +50,8 @@ def main() -> int:
         verify = seconds(BINARY, "verify", arguments.model, out, "--fetch", arguments.fetch)
     peer = seconds(sys.executable, "-c", "import tensorflow", rounds=2)
     per_100 = (checked - unchecked) * 100 / edits["checked"]
-    print(f"{edits['checked']} edits checked, {edits['undecided']} undecided: {unchecked:.2f} s became {checked:.2f} s")
+    print(f"{edits['checked']} edits checked, {edits['undecided']} undecided")
+    print(f"{unchecked:.2f} s without the check, {checked:.2f} s with it")
     print(f"checking adds {per_100:.3f} s for 100 edits")
     print(f"verify takes {verify:.2f} s, and `import tensorflow` {peer:.2f} s")
     return 0 if per_100 <= MOST_SECONDS_FOR_100_EDITS and verify < peer else 1

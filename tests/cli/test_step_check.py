@@ -217,7 +217,8 @@ def test_a_pass_that_gives_up_bits_is_held_to_the_rest(rewrite):
 
 
 def test_a_fed_tensor_stays_one_input_once_it_is_a_placeholder(grapnel, write):
-    listing = write("in.graph", X + "fed = Exp(x)\ncopy = Identity(fed)\nout = Neg(copy)\n")
+    effect = "v = VariableV2() {dtype: float, shape: <2,3>}\nset = Assign(v, x)\n"
+    listing = write("in.graph", X + effect + "fed = Exp(x, ^set)\ncopy = Identity(fed)\nout = Neg(copy)\n")
     grapnel("optimize", listing, "-o", "out.pb", "--feed", "fed", "--fetch", "out", "--check", "all")
 
 
