@@ -1,5 +1,5 @@
-# Every folder of passes/*/ and handlers/ is one plugin, made of all its sources. They are built as a
-# stranger's plugin is: they see the API, the SDK and their own folder.
+# Every folder of passes/*/ and handlers/, but handlers/elements, is one plugin, made of all its sources.
+# They are built as a stranger's plugin is: they see the API, the SDK and their own folder.
 
 # Each of the others holds just the pass that it is named after, and is opened when that is asked for.
 set(always_loaded cost_handlers evaluators memory_swapping shape_functions)

@@ -1,5 +1,7 @@
 #include "host/values/tensor.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -9,6 +11,22 @@
 namespace grapnel::host {
 
 static_assert(std::endian::native == std::endian::little, "weights are used as files hold them");
+
+namespace {
+
+// Not aligned to a huge page as arrays are: malloc cannot give a freed block to an aligned request
+// of the same size, and an interpreter frees a tensor for each that it makes.
+std::shared_ptr<char[]> NewBuffer(size_t bytes) {
+  std::shared_ptr<char[]> buffer(new char[bytes]);
+  if (bytes >= HugePageAllocator<char>::kLeast) {
+    static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    const size_t skew = reinterpret_cast<uintptr_t>(buffer.get()) % kPage;
+    madvise(buffer.get() - skew, bytes + skew, MADV_HUGEPAGE);
+  }
+  return buffer;
+}
+
+}  // namespace
 
 std::optional<int64_t> ElementCount(std::span<const int64_t> dims) {
   if (dims.size() > kMaxRank) return std::nullopt;
@@ -50,10 +68,7 @@ TensorPtr Tensor::Allocate(DType dtype, std::span<const int64_t> dims, int64_t s
   if (!elements || width == 0) return nullptr;
   if (stored < 0 || stored > *elements) stored = *elements;
   if (stored > std::min(max_bytes, kMaxMessageBytes) / width) return nullptr;
-  const auto bytes = static_cast<size_t>(stored * width);
-  const std::shared_ptr<char> buffer(
-      HugePageAllocator<char>().allocate(bytes),
-      [bytes](char* memory) { HugePageAllocator<char>().deallocate(memory, bytes); });
+  const std::shared_ptr<char[]> buffer = NewBuffer(static_cast<size_t>(stored * width));
   return View(dtype, dims, stored, buffer.get(), buffer);
 }
 

@@ -32,10 +32,13 @@ def read_graph(case: Case, path: Path) -> Any:
     return message.graph_def if case.format == "metagraph" else message
 
 
-def start(case: Case, path: Path, stock: bool = False) -> Any:
-    """A one-thread runtime for the file: as TensorFlow ships it, or with its own rewrites off."""
+def start(case: Case, path: Path, stock: bool = False, all_cores: bool = False) -> Any:
+    """A runtime for the file, of one thread unless told: as TensorFlow ships it, or with its rewrites off."""
+    config = configure(stock)
+    if all_cores:
+        config.intra_op_parallelism_threads = config.inter_op_parallelism_threads = 0
     with tf.Graph().as_default() as graph:
-        runtime = v1.Session(graph=graph, config=configure(stock))
+        runtime = v1.Session(graph=graph, config=config)
         if case.format == "saved_model":
             v1.saved_model.loader.load(runtime, case.spec["tags"], str(path))
         elif case.format == "metagraph":

@@ -15,13 +15,17 @@ struct Block {
 };
 
 struct Operand {
-  void Load(size_t begin, size_t count, Block& scratch, Block& wide) const {
+  const void* Load(size_t begin, size_t count, Block& scratch, Block& wide) const {
+    if (dense != nullptr) return dense + begin * SizeOf(type);
     reader.Read(begin, count, IsWide(type) ? wide.bytes : scratch.bytes);
     if (!IsWide(type)) Widen(type, scratch.bytes, count, wide.bytes);
+    return wide.bytes;
   }
 
   DType type;
   Reader reader;
+  // The elements, if a kernel can read them where they lie.
+  const char* dense;
 };
 
 }  // namespace
@@ -57,7 +61,9 @@ Tensor Map(Kernel* kernel, DType type, Tensor x, Tensor y) {
     stored = std::max(stored, is_flat ? operand.stored() : elements);
     const std::optional<View> view = View::Of(operand, *dims);
     if (!view) return {};
-    operands.push_back({operand.type(), Reader(*view)});
+    const bool is_dense = IsWide(operand.type()) && operand.stored() == elements &&
+                          reinterpret_cast<uintptr_t>(view->first) % view->width == 0;
+    operands.push_back({operand.type(), Reader(*view), is_dense ? view->first : nullptr});
   }
   const Destination out(type, *dims, stored);
   if (!out) return {};
@@ -65,15 +71,16 @@ Tensor Map(Kernel* kernel, DType type, Tensor x, Tensor y) {
   const IntegerRange range = {BitsOf(type), Lowest(type)};
   std::atomic<bool> is_defined = true;
   const auto compute = [&](size_t begin, size_t end) {
-    Block inputs[2];
+    Block blocks[2];
+    const void* inputs[2] = {};
     Block scratch;
     for (; begin < end && is_defined; begin += kBlock) {
       const size_t count = std::min(kBlock, end - begin);
       for (size_t i = 0; i < operands.size(); ++i) {
-        operands[i].Load(begin, count, scratch, inputs[i]);
+        inputs[i] = operands[i].Load(begin, count, scratch, blocks[i]);
       }
       char* const results = IsWide(type) ? out.at(begin) : scratch.bytes;
-      if (!kernel(inputs[0].bytes, inputs[1].bytes, results, count, range)) {
+      if (!kernel(inputs[0], inputs[1], results, count, range)) {
         is_defined = false;
       } else if (!IsWide(type)) {
         Narrow(type, results, count, out.at(begin));

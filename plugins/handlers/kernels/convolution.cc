@@ -143,7 +143,9 @@ void Conv(EvalCall call) {
   GiveConvolution(call, call.input(0), call.input(1));
 }
 
+// With SAME, TensorFlow's kernel does not give what the two ops would.
 void FusedPadConv(EvalCall call) {
+  Expect(call.attr("padding").string() == "VALID");
   const Tensor padded = Mirrored(call.input(0), call.input(1), call.attr("mode").string());
   GiveConvolution(call, padded, call.input(2));
 }

@@ -1,6 +1,7 @@
 // Parsing tf.Example records.
 #include <map>
 #include <protozero/pbf_reader.hpp>
+#include <set>
 
 #include "families.h"
 #include "rearranging.h"
@@ -162,7 +163,8 @@ void ParseRecords(EvalCall call) {
     Expect(std::cmp_equal(list.elements(), wanted));
     for (int64_t i = 0; i < list.elements(); ++i) keys.push_back(list.string(i));
   }
-  Expect(keys.size() == sparse + dense + ragged);
+  // TensorFlow finds no feature at all if a key is asked for twice.
+  Expect(std::set(keys.begin(), keys.end()).size() == sparse + dense + ragged);
 
   for (size_t i = 0; i < keys.size(); ++i) {
     const size_t port = i + (i < sparse ? sparse : 2 * sparse);

@@ -8,6 +8,7 @@ namespace grapnel::kernels {
 
 extern const Evaluators kAccumulation;
 extern const Evaluators kActivations;
+extern const Evaluators kBoxes;
 extern const Evaluators kConvolution;
 extern const Evaluators kDecoding;
 extern const Evaluators kExamples;
@@ -17,6 +18,7 @@ extern const Evaluators kPooling;
 extern const Evaluators kProducts;
 extern const Evaluators kQuantization;
 extern const Evaluators kRearranging;
+extern const Evaluators kRecurrent;
 extern const Evaluators kScatter;
 extern const Evaluators kSearching;
 extern const Evaluators kSignal;

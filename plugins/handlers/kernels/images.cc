@@ -1,6 +1,6 @@
-// Resizing, cropping and non-maximum suppression. Places are computed in float, as TensorFlow does,
+// Resizing and cropping. Places are computed in float, as TensorFlow does,
 // since their rounding picks pixels.
-#include <limits>
+#include <array>
 
 #include "families.h"
 #include "rearranging.h"
@@ -24,23 +24,30 @@ Sample SampleAt(float place, int64_t size) {
   return {within(std::floor(place)), within(std::ceil(place)), place - std::floor(place)};
 }
 
+// The pixels of the image for each of the result, along the height (1) or the width (2).
+float ResizeScale(EvalCall call, List<int64_t> image, List<int64_t> sides, size_t axis) {
+  const bool aligns = call.attr("align_corners").boolean();
+  Expect(image.size() == 4 && sides.size() == 2 && Count(image) >= 0);
+  Expect(!aligns || !call.attr("half_pixel_centers").boolean());
+  const int64_t from = image[axis];
+  const int64_t to = sides[axis - 1];
+  Expect(std::min(from, to) > 0 && std::max(from, to) < kLongestSide);
+  const int64_t corner = aligns && to > 1 ? 1 : 0;
+  return static_cast<float>(from - corner) / static_cast<float>(to - corner);
+}
+
 // Along the height, then the width.
 std::array<Samples, 2> ResizeSamples(EvalCall call, List<int64_t> image, List<int64_t> sides) {
   const bool aligns = call.attr("align_corners").boolean();
-  const bool centers = call.attr("half_pixel_centers").boolean();
+  const float center = call.attr("half_pixel_centers").boolean() ? 0.5F : 0;
   const bool is_nearest = call.op().starts_with("ResizeNearestNeighbor");
-  Expect(image.size() == 4 && sides.size() == 2 && !(aligns && centers) && Count(image) >= 0);
   std::array<Samples, 2> samples;
-  for (const size_t axis : {0, 1}) {
-    const int64_t from = image[axis + 1];
-    const int64_t to = sides[axis];
-    Expect(std::min(from, to) > 0 && std::max(from, to) < kLongestSide);
-    const int64_t corner = aligns && to > 1 ? 1 : 0;
-    const float scale = static_cast<float>(from - corner) / static_cast<float>(to - corner);
-    for (int64_t i = 0; i < to; ++i) {
-      const float scaled = (static_cast<float>(i) + (centers ? 0.5F : 0)) * scale;
+  for (const size_t axis : {1, 2}) {
+    const float scale = ResizeScale(call, image, sides, axis);
+    for (int64_t i = 0; i < sides[axis - 1]; ++i) {
+      const float scaled = (static_cast<float>(i) + center) * scale;
       const float nearest = aligns ? std::round(scaled) : std::floor(scaled);
-      samples[axis].push_back(SampleAt(is_nearest ? nearest : scaled - (centers ? 0.5F : 0), from));
+      samples[axis - 1].push_back(SampleAt(is_nearest ? nearest : scaled - center, image[axis]));
     }
   }
   return samples;
@@ -89,6 +96,74 @@ void ResizeNearestNeighbor(EvalCall call) {
     }
   }
   Give(call, 0, Take(call.input(0), picks, Joined(picks.dims(), {dims[3]})));
+}
+
+// The weights of neighbouring pixels, from the one at `first` on. They may reach past the image.
+struct Stencil {
+  int64_t first;
+  std::vector<float> weights;
+};
+
+Stencil AreaStencil(int64_t place, float scale) {
+  const float begin = static_cast<float>(place) * scale;
+  const float end = static_cast<float>(place + 1) * scale;
+  Stencil stencil = {static_cast<int64_t>(begin), {}};
+  for (int64_t i = stencil.first; static_cast<float>(i) < end; ++i) {
+    const auto edge = static_cast<float>(i);
+    stencil.weights.push_back((std::min(edge + 1, end) - std::max(edge, begin)) / scale);
+  }
+  return stencil;
+}
+
+// Keys' kernel, at a place that is rounded to 1/1024. With `centers`, pixels outside have no
+// weight.
+Stencil CubicStencil(int64_t place, float scale, int64_t size, bool centers) {
+  const float center = centers ? 0.5F : 0;
+  const float at = (static_cast<float>(place) + center) * scale - center;
+  const float fraction = std::nearbyint((at - std::floor(at)) * 1024) / 1024;
+  const float a = centers ? -0.5F : -0.75F;
+  Stencil stencil = {static_cast<int64_t>(std::floor(at)) - 1, {}};
+  float total = 0;
+  for (int64_t i = stencil.first;
+       const float x : {1 + fraction, fraction, 1 - fraction, 2 - fraction}) {
+    const float weight =
+        x <= 1 ? ((a + 2) * x - a - 3) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * a;
+    total += stencil.weights.emplace_back(centers && (i < 0 || i >= size) ? 0 : weight);
+    ++i;
+  }
+  for (float& weight : stencil.weights) weight /= total;
+  return stencil;
+}
+
+// One axis after the other.
+void ResizeByWeights(EvalCall call) {
+  Array<const float> x = Load<float>(call.input(0), 4);
+  const Dims sides = LoadSizes(call.input(1));
+  const bool centers = call.attr("half_pixel_centers").boolean();
+  for (const int axis : {1, 2}) {
+    Dims dims = x.dims();
+    const float scale = ResizeScale(call, dims, sides, axis);
+    const int64_t from = std::exchange(dims[axis], sides[axis - 1]);
+    const int64_t to = dims[axis];
+    const Array<float> y = Cleared<float>(dims);
+    const int64_t run = Count(std::span(dims).subspan(axis + 1));
+    for (int64_t place = 0; place < to; ++place) {
+      auto [source, weights] = call.op() == "ResizeArea"
+                                   ? AreaStencil(place, scale)
+                                   : CubicStencil(place, scale, from, centers);
+      Expect(!weights.empty());
+      for (const float weight : weights) {
+        const int64_t within = std::clamp<int64_t>(source++, 0, from - 1);
+        for (int64_t line = 0; line * to * run < y.size; ++line) {
+          for (int64_t i = 0; i < run; ++i) {
+            y[(line * to + place) * run + i] += weight * x[(line * from + within) * run + i];
+          }
+        }
+      }
+    }
+    x = Load<float>(y.tensor);
+  }
+  Give(call, 0, x);
 }
 
 void ResizeGrad(EvalCall call) {
@@ -156,68 +231,9 @@ void CropAndResize(EvalCall call) {
   Give(call, 0, out);
 }
 
-// Intersection over union. A box is any two opposite corners.
-float Overlap(const float* a, const float* b) {
-  float areas[] = {1, 1};
-  float shared = 1;
-  for (const int axis : {0, 1}) {
-    const auto [a_low, a_high] = std::minmax(a[axis], a[axis + 2]);
-    const auto [b_low, b_high] = std::minmax(b[axis], b[axis + 2]);
-    areas[0] *= a_high - a_low;
-    areas[1] *= b_high - b_low;
-    shared *= std::max(std::min(a_high, b_high) - std::max(a_low, b_low), 0.0F);
-  }
-  return areas[0] <= 0 || areas[1] <= 0 ? 0 : shared / (areas[0] + areas[1] - shared);
-}
-
-// Takes the best box, drops or weakens those that overlap it, and so on.
-void NonMaxSuppression(EvalCall call) {
-  const Array<const float> scores = Load<float>(call.input(1), 1);
-  const Array<const float> boxes = LoadShaped<float>(call.input(0), {scores.size, 4});
-  const int64_t most = Count({LoadScalar<int64_t>(call.input(2))});
-  const auto given = [&](size_t slot, float otherwise) {
-    return slot < call.input_count() ? LoadScalar<float>(call.input(slot)) : otherwise;
-  };
-  const float most_overlap = given(3, call.attr("iou_threshold").real());
-  const float least_score = given(4, std::numeric_limits<float>::lowest());
-  const float sigma = given(5, 0);
-  Expect(most_overlap >= 0 && most_overlap <= 1 && sigma >= 0);
-  Work({scores.size, std::min(most, scores.size), kElementSteps * 4});
-
-  struct Candidate {
-    int64_t index;
-    float score;
-  };
-  std::vector<Candidate> left;
-  for (int64_t i = 0; i < scores.size; ++i) left.push_back({i, scores[i]});
-  const Array<int64_t> indices = Cleared<int64_t>({most});
-  const Array<float> kept_scores = Cleared<float>({most});
-  int64_t count = 0;
-  for (; count < most; ++count) {
-    std::erase_if(left, [&](Candidate each) { return !(each.score > least_score); });
-    if (left.empty()) break;
-    const Candidate best = *std::ranges::max_element(left, {}, &Candidate::score);
-    indices[count] = best.index;
-    kept_scores[count] = best.score;
-    for (Candidate& each : left) {
-      const float overlap = Overlap(&boxes[each.index * 4], &boxes[best.index * 4]);
-      if (sigma > 0) each.score *= std::exp(-0.5F / sigma * overlap * overlap);
-      if (each.index == best.index || (sigma == 0 && overlap > most_overlap)) each.score = NAN;
-    }
-  }
-  const int64_t length = call.attr("pad_to_max_output_size").boolean() ? most : count;
-  GiveVector(call, 0, std::span(indices).first(length));
-  if (call.output_count() > 2) {
-    Give(call, 1, Tensor::Of<float>({length}, std::span(kept_scores).first(length)));
-  }
-  if (call.output_count() > 1) Give(call, call.output_count() - 1, Tensor::Scalar(count));
-}
-
 constexpr EvalRule kImagesRules[] = {
     {"CropAndResize", Checked<CropAndResize>},
-    {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
-     "NonMaxSuppressionV5",
-     Checked<NonMaxSuppression>},
+    {"ResizeArea ResizeBicubic", Checked<ResizeByWeights>},
     {"ResizeBilinear", Checked<ResizeBilinear>},
     {"ResizeBilinearGrad ResizeNearestNeighborGrad", Checked<ResizeGrad>},
     {"ResizeNearestNeighbor", Checked<ResizeNearestNeighbor>},
@@ -225,7 +241,6 @@ constexpr EvalRule kImagesRules[] = {
 
 }  // namespace
 
-constinit const Evaluators kImages = {
-    "run_images", "Resizing, cropping and non-maximum suppression.", kImagesRules};
+constinit const Evaluators kImages = {"run_images", "Resizing and cropping.", kImagesRules};
 
 }  // namespace grapnel::kernels

@@ -9,6 +9,6 @@
 
 using namespace grapnel::kernels;
 
-GRAPNEL_PLUGIN("kernels", "1.0", kAccumulation, kActivations, kConvolution, kDecoding, kExamples,
-               kImages, kNormalization, kPooling, kProducts, kQuantization, kRearranging, kScatter,
-               kSearching, kSignal, kSparse, kText)
+GRAPNEL_PLUGIN("kernels", "1.0", kAccumulation, kActivations, kBoxes, kConvolution, kDecoding,
+               kExamples, kImages, kNormalization, kPooling, kProducts, kQuantization, kRearranging,
+               kRecurrent, kScatter, kSearching, kSignal, kSparse, kText)

@@ -8,6 +8,9 @@
 namespace grapnel::kernels {
 namespace {
 
+// A range is held for each, even if the tensor is empty.
+constexpr int64_t kMostChannels = 1 << 24;
+
 struct Interval {
   float min;
   float max;
@@ -50,6 +53,7 @@ struct ChannelRuns {
     if (axis < 0) return;
     channels = x.dims()[axis];
     run = Count(x.dims().subspan(axis + 1));
+    Expect(channels <= kMostChannels);
   }
   template <typename Body>
   void ForEach(int64_t channel, Body body) const {

@@ -83,12 +83,6 @@ void TensorScatter(EvalCall call) {
   Give(call, 0, ScatterSlices(call.input(0), call.input(1), call.input(2), kUpdate));
 }
 
-template <Update kUpdate>
-void Inplace(EvalCall call) {
-  Expect(call.input(1).rank() == 1);
-  TensorScatter<kUpdate>(call);
-}
-
 // What an unsorted segment without rows gives.
 Tensor NeutralOf(Update update, DType type) {
   if (update == Update::kAdd) return Need(Zeros(type, {}));
@@ -199,9 +193,6 @@ constexpr EvalRule kScatterRules[] = {
     {"Bincount DenseBincount", Checked<Bincount>},
     {"DynamicPartition", Checked<DynamicPartition>},
     {"GatherNd", Checked<GatherNd>},
-    {"InplaceAdd", Checked<Inplace<Update::kAdd>>},
-    {"InplaceSub", Checked<Inplace<Update::kSubtract>>},
-    {"InplaceUpdate", Checked<Inplace<Update::kAssign>>},
     {"ScatterNd", Checked<ScatterNd>},
     {"SegmentMax", Checked<Segment<Update::kMax>>},
     {"SegmentMean", Checked<Segment<Update::kAdd, Average::kMean>>},

@@ -17,6 +17,7 @@ Array<const T> LoadOrdered(Tensor x, int rank = kAnyRank) {
 
 void Where(EvalCall call) {
   const Array<const double> x = Load<double>(call.input(0));
+  Expect(x.rank() > 0);
   const Array<int64_t> out = New<int64_t>({x.size - std::ranges::count(x, 0), x.rank()});
   int64_t* row = out.data;
   for (int64_t i = 0; i < x.size; ++i) {

@@ -64,6 +64,10 @@ constexpr ComplexFunction kComplexFunctions[] = {
     {"Neg", [](Complex x, Complex) { return -x; }},
     {"Real", [](Complex x, Complex) { return x; }},
     {"RealDiv", [](Complex x, Complex y) { return x / y; }},
+    {"Reciprocal", [](Complex x, Complex) { return 1.0 / x; }},
+    {"Sqrt", [](Complex x, Complex) { return std::sqrt(x); }},
+    {"Square", [](Complex x, Complex) { return x * x; }},
+    {"SquaredDifference", [](Complex x, Complex y) { return Complex(std::norm(x - y)); }},
     {"Sub", [](Complex x, Complex y) { return x - y; }},
 };
 
@@ -219,7 +223,8 @@ void Mfcc(EvalCall call) {
 }
 
 constexpr EvalRule kSignalRules[] = {
-    {"Add AddV2 Angle Cast Complex ComplexAbs Conj Exp Imag Mul Neg Real RealDiv Sub",
+    {"Add AddV2 Angle Cast Complex ComplexAbs Conj Exp Imag Mul Neg Real RealDiv Reciprocal "
+     "Sqrt Square SquaredDifference Sub",
      ComplexArithmetic},
     {"AudioSpectrogram", Checked<AudioSpectrogram>},
     {"ConjugateTranspose", Checked<ConjugateTranspose>},

@@ -178,7 +178,7 @@ void StringSplit(EvalCall call) {
   Expect(x.rank() == 1 && call.input(1).rank() == 0);
   const std::string_view separator = call.input(1).string(0);
   const int64_t most = call.attr("maxsplit").integer();
-  Expect(most != 0);
+  Expect(most < 0 || (most > 0 && !separator.empty()));
   Texts words;
   Dims indices;
   int64_t longest = 0;
