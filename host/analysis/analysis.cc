@@ -49,9 +49,9 @@ void Analysis::Refresh() {
 }
 
 void Analysis::Forget() {
-  const auto is_gone = [&](GraphId id) { return id >= model().capacity(); };
-  std::erase_if(views_, [&](const auto& entry) { return is_gone(entry.first); });
-  std::erase_if(instances_, [&](const auto& entry) { return is_gone(entry.first.first); });
+  const GraphId first_gone = model().capacity();
+  views_.erase(views_.lower_bound(first_gone), views_.end());
+  instances_.erase(instances_.lower_bound({first_gone, {}}), instances_.end());
   callers_.clear();
 }
 

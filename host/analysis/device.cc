@@ -25,6 +25,18 @@ absl::Status ReadRates(const Json& json, Rates& rates) {
   return ReadNumber(json, "seconds_per_node", 0, 1e6, rates.seconds_per_node);
 }
 
+// As TensorFlow's device names have it.
+absl::Status ReadKind(const Json& json, std::string& kind) {
+  RETURN_IF_ERROR(ReadString(json, "kind", kind));
+  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+  if (kind.empty() || !absl::ascii_isalpha(kind[0]) || !std::ranges::all_of(kind, is_allowed)) {
+    return UsageError("kind: expected \"cpu\", \"gpu\" or a word of your own such as \"npu\", not ",
+                      Quoted(kind));
+  }
+  absl::AsciiStrToUpper(&kind);
+  return absl::OkStatus();
+}
+
 Json RatesToJson(const Rates& rates) {
   const auto rate = [](double seconds) {
     return seconds * kMaxRate > 1 ? std::max(1 / seconds, 1.0) : kMaxRate;
@@ -52,17 +64,15 @@ absl::StatusOr<Device> Device::FromJson(const Json& json) {
     if (!json.contains(key)) return UsageError("the key \"", key, "\" is missing");
   }
   Device device;
-  int kind = 0;
   int timing = 0;
   RETURN_IF_ERROR(ReadString(json, "description", device.description));
   RETURN_IF_ERROR(ReadString(json, "source", device.source));
-  RETURN_IF_ERROR(ReadChoice(json, "kind", {"cpu", "gpu"}, kind));
+  RETURN_IF_ERROR(ReadKind(json, device.kind));
   RETURN_IF_ERROR(ReadChoice(json, "timing", {"sum", "overlap"}, timing));
   RETURN_IF_ERROR(ReadRates(json, device.rates));
   RETURN_IF_ERROR(ReadSize(json, "memory_bytes", device.memory_bytes));
   RETURN_IF_ERROR(
       ReadNumber(json, "link_bytes_per_second", 1, kMaxRate, device.link_bytes_per_second));
-  device.is_accelerator = kind == 1;
   device.overlaps = timing == 1;
   const Json families = json.value("families", Json::object());
   if (!families.is_object()) return UsageError("families: expected an object");
@@ -79,11 +89,11 @@ Json Device::ToJson() const {
   Json json = {{"version", kConfigVersion},
                {"description", description},
                {"source", source},
-               {"kind", is_accelerator ? "gpu" : "cpu"},
+               {"kind", absl::AsciiStrToLower(kind)},
                {"timing", overlaps ? "overlap" : "sum"}};
   json.update(RatesToJson(rates));
   if (memory_bytes > 0) json["memory_bytes"] = memory_bytes;
-  if (is_accelerator) json["link_bytes_per_second"] = link_bytes_per_second;
+  if (is_accelerator()) json["link_bytes_per_second"] = link_bytes_per_second;
   for (const auto& [family, own] : families) json["families"][family] = RatesToJson(own);
   return json;
 }
@@ -96,22 +106,38 @@ double Device::Seconds(std::string_view family, double operations, double bytes)
   return own.seconds_per_node + (overlaps ? std::max(compute, memory) : compute + memory);
 }
 
-absl::StatusOr<Machine> Machine::Read(std::string_view chosen, const std::vector<Path>& folders) {
+absl::StatusOr<Machine> Machine::Read(std::string_view chosen, const std::vector<Path>& folders,
+                                      const std::vector<std::string>& added) {
   Machine machine;
-  for (const std::string_view name : {std::string_view("gpu"), std::string_view("cpu"), chosen}) {
-    if (name.empty()) continue;
+  // Returns its kind.
+  const auto add = [&](std::string_view name) -> absl::StatusOr<std::string> {
     ASSIGN_OR_RETURN(const Path path, FindConfig("device", name, folders));
-    ASSIGN_OR_RETURN(Device device, Device::Read(path));
-    machine.prefers_accelerator = device.is_accelerator;
-    (machine.prefers_accelerator ? machine.accelerator : machine.host) = std::move(device);
-  }
+    ASSIGN_OR_RETURN(const Device device, Device::Read(path));
+    return (machine.by_kind[device.kind] = device).kind;
+  };
+  RETURN_IF_ERROR(add("gpu").status());
+  ASSIGN_OR_RETURN(machine.default_kind, add("cpu"));
+  for (const std::string& name : added) RETURN_IF_ERROR(At("devices", add(name).status()));
+  if (chosen.empty()) return machine;
+  ASSIGN_OR_RETURN(machine.default_kind, add(chosen));
   return machine;
 }
 
-Placement::Placement(std::string_view device, const Machine& machine) {
-  std::string type = machine.prefers_accelerator ? "GPU" : "CPU";
+const Device& Machine::OfKind(std::string_view kind) const {
+  const auto found = by_kind.find(kind);
+  return found != by_kind.end() ? found->second : by_kind.at(kind.ends_with("CPU") ? "CPU" : "GPU");
+}
+
+double Machine::LinkRate(const Device& a, const Device& b) const {
+  if (a.is_accelerator() && b.is_accelerator())
+    return std::min(a.link_bytes_per_second, b.link_bytes_per_second);
+  return (a.is_accelerator() ? a : b.is_accelerator() ? b : OfKind("GPU")).link_bytes_per_second;
+}
+
+Placement::Placement(std::string_view text, const Machine& machine) {
+  std::string type = machine.default_kind;
   std::string number = "0";
-  for (absl::string_view part : absl::StrSplit(ToAbsl(device), '/', absl::SkipEmpty())) {
+  for (absl::string_view part : absl::StrSplit(ToAbsl(text), '/', absl::SkipEmpty())) {
     const bool is_spelt_out = absl::ConsumePrefix(&part, "device:");
     const std::pair<std::string, std::string> halves =
         absl::StrSplit(absl::AsciiStrToUpper(part), ':');
@@ -120,7 +146,7 @@ Placement::Placement(std::string_view device, const Machine& machine) {
     if (!halves.second.empty() && halves.second != "*") number = halves.second;
   }
   name = Concat(type, ":", number);
-  is_accelerator = !type.ends_with("CPU");
+  device = &machine.OfKind(type);
 }
 
 }  // namespace grapnel::host

@@ -22,10 +22,13 @@ struct Device {
 
   double Seconds(std::string_view family, double operations, double bytes) const;
 
+  bool is_accelerator() const { return kind != "CPU"; }
+
   std::string name;
   std::string description;
   std::string source;
-  bool is_accelerator = false;
+  // In capitals, as the device of a node spells it: "CPU", "GPU", or one of the file's own.
+  std::string kind = "CPU";
   // Whether a node takes the longer of its compute time and its memory time, or their sum.
   bool overlaps = false;
   Rates rates;
@@ -36,23 +39,29 @@ struct Device {
 
 // The devices that a graph's nodes are placed on.
 struct Machine {
-  // The generic devices, with `chosen` (a name or a file, or empty) in place of the one of its
-  // kind.
-  static absl::StatusOr<Machine> Read(std::string_view chosen, const std::vector<Path>& folders);
+  // The generic devices, then each of `added` and `chosen` in place of the one of its kind. All are
+  // names or files, and `chosen` may be empty.
+  static absl::StatusOr<Machine> Read(std::string_view chosen, const std::vector<Path>& folders,
+                                      const std::vector<std::string>& added = {});
 
-  Device host;
-  Device accelerator;
+  // A kind that no file describes is taken for a GPU, or for the host if it ends in "CPU".
+  const Device& OfKind(std::string_view kind) const;
+  const Device& host() const { return OfKind("CPU"); }
+  // In bytes a second, between two places that have these devices.
+  double LinkRate(const Device& a, const Device& b) const;
+
+  std::map<std::string, Device, std::less<>> by_kind = {{"CPU", {}}, {"GPU", {.kind = "GPU"}}};
   // Where a node goes whose device says nothing.
-  bool prefers_accelerator = false;
+  std::string default_kind = "CPU";
 };
 
 // What a device string such as "/job:a/device:GPU:1" or "/cpu:0" names.
 struct Placement {
-  Placement(std::string_view device, const Machine& machine);
+  Placement(std::string_view text, const Machine& machine);
 
   // Such as "GPU:1".
   std::string name;
-  bool is_accelerator = false;
+  const Device* device = nullptr;
 };
 
 }  // namespace grapnel::host

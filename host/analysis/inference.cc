@@ -25,6 +25,27 @@ void CollectSymbols(const Facts* facts, absl::flat_hash_set<grapnel_dim>& symbol
   }
 }
 
+// The one shape that an attribute holds, or nothing known.
+FactsData DeclaredShape(const AttrValue* attr) {
+  FactsData data;
+  if (attr == nullptr) return data;
+  const auto shapes = attr->Items<grapnel_shape>(GRAPNEL_ATTR_SHAPE);
+  if (shapes.size() != 1 || shapes[0].rank < 0) return data;
+  data.has_rank = true;
+  for (const int64_t size : std::span(shapes[0].dims, shapes[0].rank))
+    data.sizes.push_back(size < 0 ? GRAPNEL_DIM_UNKNOWN : size);
+  return data;
+}
+
+// A running TensorFlow has just written these for the call at hand, and relies on them itself.
+const Facts* FactsOfLiveArgument(const Node& argument, FactsPool& pool) {
+  if (argument.output_type(0) != GRAPNEL_DT_RESOURCE)
+    return pool.Intern(DeclaredShape(argument.attr("_output_shapes")));
+  const FactsData variable = DeclaredShape(argument.attr("_handle_shapes"));
+  return variable.has_rank ? pool.Intern({.has_rank = true, .held = pool.Intern(variable)})
+                           : pool.unknown();
+}
+
 }  // namespace
 
 Inference::Inference(Analysis& analysis, const Graph& graph, FactsList arguments)
@@ -112,6 +133,7 @@ void Inference::Compute(const Node& node, OpCall& call) {
   } else if (node.role() == Role::kArg) {
     const auto index = static_cast<size_t>(node.attr("index")->number());
     if (index < arguments_.size()) call.output_facts[0] = arguments_[index];
+    if (graph_.model().is_live) call.output_facts[0] = FactsOfLiveArgument(node, pool_);
   } else if (node.role() == Role::kFeed) {
     ComputeFeed(node, call);
   } else if (std::ranges::any_of(node.inputs(), closes_loop)) {
@@ -135,15 +157,10 @@ void Inference::Compute(const Node& node, OpCall& call) {
 // A fed value may be anything that TensorFlow lets pass, so only what the node's own attributes
 // say of its shape is certain.
 void Inference::ComputeFeed(const Node& node, OpCall& call) {
-  FactsData data;
-  const grapnel_shape given = node.attr("shape")->Items<grapnel_shape>(GRAPNEL_ATTR_SHAPE)[0];
+  FactsData data = DeclaredShape(node.attr("shape"));
   const Edge tensor = node.edges[0];
   const Node& origin = graph_[tensor.node];
-  if (given.rank >= 0) {
-    data.has_rank = true;
-    for (const int64_t size : std::span(given.dims, given.rank))
-      data.sizes.push_back(size < 0 ? GRAPNEL_DIM_UNKNOWN : size);
-  } else if (!origin.is_opaque()) {
+  if (!data.has_rank && !origin.is_opaque()) {
     OpCall blind = {GRAPNEL_SHAPE_FUNCTION, origin.op, origin.typing,
                     &origin.attrs,          this,      tensor.node};
     blind.input_facts.assign(origin.input_count, pool_.unknown());

@@ -28,7 +28,8 @@ bool HasWholeShapes(const Node& node, const OpCall& call) {
 
 }  // namespace
 
-const Placement& Simulator::PlacementOf(Symbol device) {
+const Placement& Simulator::PlacementOf(const Node& node) {
+  const Symbol device = DeviceOf(node);
   return placements_.try_emplace(device, device, analysis_.machine()).first->second;
 }
 
@@ -63,10 +64,9 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
     cost.flags |= GRAPNEL_COST_INACCURATE;
   }
   const Machine& machine = analysis_.machine();
-  const Device& device =
-      PlacementOf(node.device).is_accelerator ? machine.accelerator : machine.host;
+  const Device& device = *PlacementOf(node).device;
   cost.seconds = (cost.flags & kOverLink) != 0
-                     ? cost.bytes_read / machine.accelerator.link_bytes_per_second
+                     ? cost.bytes_read / machine.LinkRate(device, machine.host())
                      : device.Seconds(cost.family, cost.operations, cost.bytes());
   if (!call.charges.empty()) ChargeAll(call, cost);
   return cost;
@@ -75,16 +75,17 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
 void Simulator::ChargeAll(const OpCall& call, NodeCost& cost) {
   const NodeCost own = cost;
   const bool one_branch = (own.flags & GRAPNEL_COST_ONE_BRANCH) != 0;
-  const std::pair caller(static_cast<const Inference*>(call.inference), call.node);
+  const std::pair caller(Instance(call.inference, inherited_), call.node);
+  const Symbol device = DeviceOf(call.inference->graph()[call.node]);
   for (const FunctionCharge& charge : call.charges) {
     NodeCost total = one_branch ? own : cost;
-    const Inference* body = Charge(charge, total);
+    const std::optional<Instance> body = Charge(charge, device, total);
     total.flags = cost.flags |= total.flags;
     total.scratch_bytes = cost.scratch_bytes = std::max(cost.scratch_bytes, total.scratch_bytes);
-    if (body == nullptr || total.seconds < cost.seconds) continue;
+    if (!body || total.seconds < cost.seconds) continue;
     cost = total;
     if (one_branch) calls_.erase(caller);
-    calls_.insert({caller, {body, charge.times}});
+    calls_.insert({caller, {*body, charge.times}});
   }
   // The function's peak holds its results, which are this node's outputs.
   for (size_t port = 0; port < call.output_facts.size(); ++port) {
@@ -93,18 +94,22 @@ void Simulator::ChargeAll(const OpCall& call, NodeCost& cost) {
   }
 }
 
-const Inference* Simulator::Charge(const FunctionCharge& charge, NodeCost& cost) {
+auto Simulator::Charge(const FunctionCharge& charge, Symbol device, NodeCost& cost)
+    -> std::optional<Instance> {
   Inference* body = analysis_.Instantiate(analysis_.model()[charge.function], charge.arguments);
   if (body == nullptr || depth_ >= kMaxCallDepth) {
     cost.flags |= GRAPNEL_COST_INACCURATE;
-    return nullptr;
+    return std::nullopt;
   }
+  const Instance instance(body, device);
   // The first entry is what a function that calls itself finds.
-  if (function_costs_.try_emplace(body, NodeCost{.flags = GRAPNEL_COST_INACCURATE}).second) {
+  if (function_costs_.try_emplace(instance, NodeCost{.flags = GRAPNEL_COST_INACCURATE}).second) {
     ++depth_;
+    const Symbol outer = std::exchange(inherited_, device);
     Timeline run = Run(*body);
+    inherited_ = outer;
     --depth_;
-    NodeCost& total = function_costs_[body] = {
+    NodeCost& total = function_costs_[instance] = {
         .flags = run.is_inaccurate ? uint32_t{GRAPNEL_COST_INACCURATE} : 0};
     for (const Step& step : run.steps) {
       total.bytes_read += step.runs * step.cost.bytes_read;
@@ -113,9 +118,9 @@ const Inference* Simulator::Charge(const FunctionCharge& charge, NodeCost& cost)
     total.operations = run.operations;
     total.seconds = run.seconds;
     total.scratch_bytes = static_cast<double>(run.peak_bytes());
-    function_runs_.emplace_back(body, std::move(run.steps));
+    function_runs_.emplace_back(instance, std::move(run.steps));
   }
-  const NodeCost& once = function_costs_[body];
+  const NodeCost& once = function_costs_[instance];
   const double times = Sane(charge.times, cost.flags);
   cost.flags |= once.flags;
   cost.operations = Sane(cost.operations + times * once.operations, cost.flags);
@@ -123,7 +128,7 @@ const Inference* Simulator::Charge(const FunctionCharge& charge, NodeCost& cost)
   cost.bytes_written = Sane(cost.bytes_written + times * once.bytes_written, cost.flags);
   cost.seconds = Sane(cost.seconds + times * once.seconds, cost.flags);
   if (times > 0) cost.scratch_bytes = std::max(cost.scratch_bytes, once.scratch_bytes);
-  return body;
+  return instance;
 }
 
 Timeline Simulator::Run(const Graph& graph) {
@@ -136,7 +141,7 @@ Timeline Simulator::Run(Inference& shapes) {
   const Graph& graph = shapes.graph();
   const Machine& machine = analysis_.machine();
   Timeline timeline;
-  timeline.devices.push_back({"CPU:0", &machine.host});
+  timeline.devices.push_back({"CPU:0", &machine.host()});
   absl::flat_hash_map<std::string, uint32_t> device_numbers = {{"CPU:0", 0}};
   const std::vector<NodeId> order = Schedule(analysis_.structure(), graph);
   std::vector<uint32_t> step_of(graph.capacity(), kNoStep);
@@ -145,11 +150,9 @@ Timeline Simulator::Run(Inference& shapes) {
   timeline.steps.resize(order.size());
   for (NodeId id = 0; id < graph.capacity(); ++id) {
     if (step_of[id] == kNoStep) continue;
-    const Placement& place = PlacementOf(graph[id].device);
+    const Placement& place = PlacementOf(graph[id]);
     const auto [entry, is_new] = device_numbers.try_emplace(place.name, timeline.devices.size());
-    if (is_new)
-      timeline.devices.push_back(
-          {place.name, place.is_accelerator ? &machine.accelerator : &machine.host});
+    if (is_new) timeline.devices.push_back({place.name, place.device});
     timeline.steps[step_of[id]] = {id, entry->second, CostOf(shapes, id)};
   }
   CountRuns(graph, timeline);
@@ -160,10 +163,11 @@ Timeline Simulator::Run(Inference& shapes) {
 
 std::vector<Leaves> Simulator::Flatten(const Inference& shapes, const Timeline& run) const {
   std::vector<Leaves> all;
-  absl::flat_hash_map<const Inference*, double> entered = {{&shapes, 1}};
-  const auto add = [&](const Inference* instance, const LargeVector<Step>& steps) {
+  const Instance top(&shapes, Symbol());
+  std::map<Instance, double> entered = {{top, 1}};
+  const auto add = [&](const Instance& instance, const LargeVector<Step>& steps) {
     const double times = entered[instance];
-    Leaves& leaves = all.emplace_back(Leaves{&instance->graph()});
+    Leaves& leaves = all.emplace_back(Leaves{&instance.first->graph()});
     for (Step step : steps) {
       step.runs *= times;
       const auto [first, last] = calls_.equal_range({instance, step.node});
@@ -172,7 +176,7 @@ std::vector<Leaves> Simulator::Flatten(const Inference& shapes, const Timeline& 
       if (first == last && times > 0) leaves.steps.push_back(step);
     }
   };
-  add(&shapes, run.steps);
+  add(top, run.steps);
   for (auto body = function_runs_.rbegin(); body != function_runs_.rend(); ++body)
     add(body->first, body->second);
   return all;
@@ -200,7 +204,10 @@ void Simulator::CountRuns(const Graph& graph, Timeline& timeline) {
 void Simulator::AssignTimes(Inference& shapes, const std::vector<uint32_t>& step_of,
                             Timeline& timeline) {
   const Graph& graph = shapes.graph();
-  const double link_rate = analysis_.machine().accelerator.link_bytes_per_second;
+  const auto link_rate = [&](const Step& a, const Step& b) {
+    return analysis_.machine().LinkRate(*timeline.devices[a.device].device,
+                                        *timeline.devices[b.device].device);
+  };
   // Each device computes one node at a time, and meanwhile can copy to the host and from it.
   std::vector<std::array<double, 3>> free_at(timeline.devices.size());
   struct Chain {
@@ -220,8 +227,9 @@ void Simulator::AssignTimes(Inference& shapes, const std::vector<uint32_t>& step
       if (before >= now) continue;
       const bool crosses =
           timeline.steps[before].device != step.device && edge.port != kControlPort;
-      const double transfer =
-          crosses ? BytesOf(*shapes.Peek(edge), graph.TypeOf(edge)) / link_rate : 0;
+      const double transfer = crosses ? BytesOf(*shapes.Peek(edge), graph.TypeOf(edge)) /
+                                            link_rate(timeline.steps[before], step)
+                                      : 0;
       step.start = std::max(step.start, timeline.steps[before].finish + transfer);
       if (chains[before].seconds + transfer >= chains[now].seconds)
         chains[now] = {chains[before].seconds + transfer, before};

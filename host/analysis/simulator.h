@@ -98,19 +98,25 @@ class Simulator {
   std::vector<Leaves> Flatten(const Inference& shapes, const Timeline& run) const;
 
  private:
-  const Placement& PlacementOf(Symbol device);
+  // A graph with the shapes that it runs on, and the device of its nodes that name none: that of
+  // the call which runs it.
+  using Instance = std::pair<const Inference*, std::string_view>;
+
+  Symbol DeviceOf(const Node& node) const { return node.device.empty() ? inherited_ : node.device; }
+  const Placement& PlacementOf(const Node& node);
   void ChargeAll(const OpCall& call, NodeCost& cost);
-  // Returns the function as it was run, or null if it could not be.
-  const Inference* Charge(const FunctionCharge& charge, NodeCost& cost);
+  // Returns the function as it was run, or nothing if it could not be.
+  std::optional<Instance> Charge(const FunctionCharge& charge, Symbol device, NodeCost& cost);
   void CountRuns(const Graph& graph, Timeline& timeline);
   void AssignTimes(Inference& shapes, const std::vector<uint32_t>& step_of, Timeline& timeline);
 
   Analysis& analysis_;
   absl::flat_hash_map<Symbol, Placement> placements_;
-  absl::flat_hash_map<const Inference*, NodeCost> function_costs_;
+  std::map<Instance, NodeCost> function_costs_;
   // Callees come before their callers.
-  std::vector<std::pair<const Inference*, LargeVector<Step>>> function_runs_;
-  std::multimap<std::pair<const Inference*, NodeId>, std::pair<const Inference*, double>> calls_;
+  std::vector<std::pair<Instance, LargeVector<Step>>> function_runs_;
+  std::multimap<std::pair<Instance, NodeId>, std::pair<Instance, double>> calls_;
+  Symbol inherited_;
   int depth_ = 0;
 };
 

@@ -1,48 +1,42 @@
 #include "host/bridge/bridge.h"
 
-#include <cstdio>
-#include <cstdlib>
-#include <mutex>
+#include <unistd.h>
 
+#include <cstdio>
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "host/bridge/setup.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/interface.h"
+#include "host/formats/replacing.h"
+#include "host/formats/sha256.h"
+#include "host/graph/side_files.h"
 #include "host/graph/verifier.h"
-#include "host/pipeline/runner.h"
+#include "host/pipeline/report.h"
 
 namespace grapnel::host {
 namespace {
 
-void Warn(std::string_view text) {
-  std::fprintf(stderr, "grapnel: warning: %s\n", std::string(text).c_str());
+// Each text once, since a program may have thousands of graphs.
+void Warn(const std::string& text) {
+  static auto& said = *new std::set<std::string>;
+  if (said.insert(text).second) std::fprintf(stderr, "grapnel: warning: %s\n", text.c_str());
 }
 
-struct Setup {
-  absl::Status Load() {
-    const SearchPath path({});
-    // TensorFlow has threads, so nothing here may fork.
-    RETURN_IF_ERROR(LoadPlugins(path, {.probes = false}, plugins));
-    for (const std::string& warning : plugins.warnings) Warn(warning);
-    for (const std::string& failure : plugins.failures) Warn(failure);
-    const char* name = std::getenv("GRAPNEL_PIPELINE");
-    PipelineReader reader(plugins, path.ConfigFolders("pipelines"));
-    RETURN_IF_ERROR(reader.AppendPipeline(name != nullptr && *name != '\0' ? name : "default"));
-    pipeline = reader.pipeline();
-    ASSIGN_OR_RETURN(machine, Machine::Read("", path.ConfigFolders("devices")));
-    return absl::OkStatus();
-  }
-
-  LoadedPlugins plugins;
-  Pipeline pipeline;
-  Machine machine;
-};
-
-// Null if it cannot be loaded, which is said once.
+// Null if it cannot be loaded.
 const Setup* LoadedSetup() {
   static const Setup* const setup = []() -> const Setup* {
     auto loaded = std::make_unique<Setup>();
     const absl::Status status = loaded->Load();
-    if (!status.ok()) Warn(Concat(status.message(), "; graphs are left as they are"));
-    return status.ok() ? loaded.release() : nullptr;
+    std::ranges::for_each(loaded->plugins.warnings, Warn);
+    if (!status.ok()) {
+      Warn(Concat(status.message(), "; graphs are left as they are"));
+      return nullptr;
+    }
+    std::ranges::for_each(loaded->plugins.failures, Warn);
+    for (const Clash& clash : loaded->plugins.registry.clashes()) Warn(clash.Message());
+    return loaded.release();
   }();
   return setup;
 }
@@ -64,27 +58,80 @@ absl::Status BindPreserved(Model& model, std::span<const grapnel_string> preserv
   return BindInterface(model, {}).status();
 }
 
-// Empty if nothing changed.
-absl::StatusOr<std::string> Optimize(const Setup& setup, std::string_view graph,
-                                     std::span<const grapnel_string> preserved) try {
-  if (std::cmp_greater(graph.size(), kMaxMessageBytes)) return Error("the graph is past 2 GiB");
-  Model model(setup.plugins.registry.ops());
-  RETURN_IF_ERROR(ReadGraphDef(graph, model));
-  Analysis analysis(model, setup.plugins.registry, CallHandler, setup.pipeline.cost_handlers,
-                    setup.machine);
-  RETURN_IF_ERROR(VerifyModel(analysis.structure()));
-  RETURN_IF_ERROR(BindPreserved(model, preserved));
-  const RunSettings settings = {.in_process = true};
-  Runner runner(analysis, settings);
-  ASSIGN_OR_RETURN(const bool changed, runner.Run(setup.pipeline.root));
-  for (const std::string& warning : runner.warnings()) Warn(warning);
-  if (!changed) return "";
-  const WireWriter result = WriteGraphDef(model);
-  if (std::cmp_greater(result.size(), kMaxMessageBytes)) return Error("the result is past 2 GiB");
-  return result.Flatten();
-} catch (const std::exception& error) {
-  return Error(error.what());
+// TensorFlow takes back the nodes alone, and would fail on a call of a function that it lacks.
+std::string_view WhatCannotGoBack(const Model& model) {
+  if (!SideFilesOf(model).empty()) return "TensorFlow takes no side file";
+  const auto is_new = [](const Graph* graph) {
+    return graph->is_function() && !graph->data().is_opaque;
+  };
+  return std::ranges::any_of(model.Graphs(), is_new) ? "TensorFlow takes no new function" : "";
 }
+
+// One call from TensorFlow.
+class GraphRun {
+ public:
+  GraphRun(const Setup& setup, std::string_view graph, std::span<const grapnel_string> preserved)
+      : setup_(setup), graph_(graph), preserved_(preserved) {}
+
+  // Empty if nothing changed.
+  absl::StatusOr<std::string> Optimize() try {
+    if (std::cmp_greater(graph_.size(), kMaxMessageBytes)) return Error("the graph is past 2 GiB");
+    Model model(setup_.plugins.registry.ops());
+    model.is_live = true;
+    RETURN_IF_ERROR(ReadGraphDef(graph_, model));
+    nodes_before_ = nodes_after_ = model.NodeCount();
+    Analysis analysis(model, setup_.plugins.registry, CallHandler, setup_.pipeline.cost_handlers,
+                      setup_.machine);
+    RETURN_IF_ERROR(VerifyModel(analysis.structure()));
+    RETURN_IF_ERROR(BindPreserved(model, preserved_));
+    RunSettings settings = {.memory_limit = setup_.pipeline.memory_limit, .in_process = true};
+    settings.veto = WhatCannotGoBack;
+    Runner runner(analysis, settings);
+    const absl::StatusOr<bool> changed = runner.Run(setup_.pipeline.root);
+    records_ = runner.records();
+    warnings_ = runner.warnings();
+    std::ranges::for_each(warnings_, Warn);
+    for (const Finding& finding : FindingsOf(records_)) {
+      if (finding.severity > GRAPNEL_SEVERITY_NOTE) Warn(FormatFinding(finding));
+    }
+    if (!changed.ok()) return changed.status();
+    if (!*changed) return "";
+    const WireWriter result = WriteGraphDef(model);
+    if (std::cmp_greater(result.size(), kMaxMessageBytes)) return Error("the result is past 2 GiB");
+    nodes_after_ = model.NodeCount();
+    return result.Flatten();
+  } catch (const std::exception& error) {
+    return Error(error.what());
+  }
+
+  absl::Status WriteReport(const absl::StatusOr<std::string>& result) const try {
+    static int count = 0;
+    Json json = {{"version", kConfigVersion},
+                 {"preserved", Json::array()},
+                 {"input_sha256", Sha256(graph_)},
+                 {"output_sha256", Sha256(result.ok() && !result->empty() ? *result : graph_)},
+                 {"nodes_before", nodes_before_},
+                 {"nodes_after", nodes_after_}};
+    for (const grapnel_string name : preserved_) json["preserved"].push_back(FromC(name));
+    if (!result.ok()) json["error"] = ToStd(result.status().message());
+    ASSIGN_OR_RETURN(const Json run,
+                     RunToJson(setup_.pipeline, setup_.plugins.registry, records_, warnings_));
+    json.update(run);
+    const std::string name = Concat(getpid(), "-", absl::Dec(++count, absl::kZeroPad4), ".json");
+    return ReplaceFile(setup_.pipeline.report_folder / name, DumpJson(json));
+  } catch (const std::exception& error) {
+    return Error(error.what());
+  }
+
+ private:
+  const Setup& setup_;
+  std::string_view graph_;
+  std::span<const grapnel_string> preserved_;
+  size_t nodes_before_ = 0;
+  size_t nodes_after_ = 0;
+  std::vector<StepRecord> records_;
+  std::vector<std::string> warnings_;
+};
 
 }  // namespace
 }  // namespace grapnel::host
@@ -97,7 +144,12 @@ void grapnel_bridge_optimize(grapnel_string graph, const grapnel_string* preserv
   const std::scoped_lock lock(mutex);
   const Setup* setup = LoadedSetup();
   if (setup == nullptr) return;
-  const absl::StatusOr<std::string> result = Optimize(*setup, FromC(graph), {preserved, count});
+  GraphRun run(*setup, FromC(graph), {preserved, count});
+  const absl::StatusOr<std::string> result = run.Optimize();
   if (!result.ok()) Warn(Concat(result.status().message(), "; the graph is left as it is"));
   if (result.ok() && !result->empty()) deliver(state, ToC(*result));
+  if (setup->pipeline.report_folder.empty()) return;
+  if (const absl::Status written = run.WriteReport(result); !written.ok())
+    Warn(Concat("cannot write a report into ", setup->pipeline.report_folder.string(), ": ",
+                written.message()));
 }

@@ -56,11 +56,20 @@ void AddToleranceFlag(CLI::App& app, Arguments& a) {
       ->check(CLI::NonNegativeNumber.description(""));
 }
 
+CLI::Option* AddWithout(CLI::App& app, Arguments& a) {
+  return AddNames(app, "--without", a.without, "Leave these passes out of the pipeline");
+}
+
+CLI::Option* AddSettings(CLI::App& app, Arguments& a) {
+  return AddList(app, "--set", a.settings, "PASS.OPTION=VALUE", "Set an option of a pass");
+}
+
 void AddRunFlags(CLI::App& app, Arguments& a) {
   AddModelFlags(app, a);
   AddCheckFlag(app, a);
   AddNames(app, "--passes", a.passes, "Run these passes once each")->excludes("--pipeline");
-  AddList(app, "--set", a.settings, "PASS.OPTION=VALUE", "Set an option of a pass");
+  AddWithout(app, a);
+  AddSettings(app, a);
   app.add_option("--memory-limit", a.memory_limit, "For the memory passes, such as 2GiB")
       ->type_name("SIZE");
   app.add_option("--checkpoint", a.load.checkpoint, "The variables of a .meta file, to freeze it")
@@ -138,6 +147,36 @@ void AddEvaluations(CLI::App& root, Arguments& a) {
         ->type_name("PREFIX");
     app->add_flag("--json", a.json, "Print it as JSON");
   }
+}
+
+void AddCheck(CLI::App& root, Arguments& a) {
+  CLI::App& app = AddCommand(
+      root, a, "check", Check,
+      "Run a pipeline and the lint, hold the result to budgets, write nothing",
+      "  grapnel check model.pb --fetch logits --pipeline cpu --max-flops 1e9 --max-size 20MiB\n"
+      "  grapnel check saved_model --pipeline serving --fail-on warning --json");
+  AddInput(app, a);
+  AddRunFlags(app, a);
+  app.add_option("--max-flops", a.max_flops, "The most operations of one run")->type_name("N");
+  app.add_option("--max-size", a.max_size, "The most bytes on disk")->type_name("SIZE");
+  app.add_option("--max-memory", a.max_memory, "The highest predicted peak")->type_name("SIZE");
+  app.add_option("--max-seconds", a.max_seconds, "The longest predicted run")->type_name("S");
+  app.add_option("--fail-on", a.fail_on, "The least severity that fails; error unless given")
+      ->type_name("note|warning|error")
+      ->check(CLI::IsMember({"note", "warning", "error"}).description(""));
+  app.add_flag("--json", a.json, "Print it as JSON");
+}
+
+void AddPipelines(CLI::App& root, Arguments& a) {
+  CLI::App& app = AddCommand(root, a, "pipelines", Pipelines,
+                             "List the pipelines, or print one with all its steps",
+                             "  grapnel pipelines\n  grapnel pipelines cpu --without fold_padding");
+  CLI::Option* name =
+      app.add_option("NAME", a.pipeline, "A pipeline's name or file")->type_name("");
+  AddWithout(app, a)->needs(name);
+  AddSettings(app, a)->needs(name);
+  AddPluginFlags(app, a);
+  app.add_flag("--json", a.json, "Print it as JSON");
 }
 
 void AddAnalyses(CLI::App& root, Arguments& a) {
@@ -244,7 +283,9 @@ absl::StatusOr<Arguments> ParseCommandLine(int count, const char* const* words) 
   root.require_subcommand(1);
   AddOptimize(root, arguments);
   AddEvaluations(root, arguments);
+  AddCheck(root, arguments);
   AddAnalyses(root, arguments);
+  AddPipelines(root, arguments);
   AddPluginCommands(root, arguments);
   root.footer(
       "Examples:\n  grapnel inspect model.pb\n  grapnel optimize model.pb -o small.pb --fetch "

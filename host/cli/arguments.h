@@ -22,6 +22,7 @@ struct Arguments {
 
   std::string pipeline;
   std::vector<std::string> passes;
+  std::vector<std::string> without;
   std::vector<std::string> settings;
   std::string memory_limit;
   std::vector<std::string> reports;
@@ -36,6 +37,13 @@ struct Arguments {
   bool verify = false;
   std::string inputs;
   std::optional<double> tolerance;
+
+  // The budgets of `check`.
+  std::optional<double> max_flops;
+  std::optional<double> max_seconds;
+  std::string max_size;
+  std::string max_memory;
+  std::string fail_on = "error";
 
   bool json = false;
   bool listing = false;
@@ -53,11 +61,13 @@ absl::StatusOr<Arguments> ParseCaseFlags(const std::string& flags);
 absl::Status Optimize(const Arguments& arguments);
 absl::Status RunModel(const Arguments& arguments);
 absl::Status Verify(const Arguments& arguments);
+absl::Status Check(const Arguments& arguments);
 absl::Status Cost(const Arguments& arguments);
 absl::Status Calibrate(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);
 absl::Status Convert(const Arguments& arguments);
 absl::Status Diff(const Arguments& arguments);
+absl::Status Pipelines(const Arguments& arguments);
 absl::Status Plugins(const Arguments& arguments);
 absl::Status PluginNew(const Arguments& arguments);
 absl::Status PluginCheck(const Arguments& arguments);

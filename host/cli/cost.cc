@@ -4,6 +4,7 @@
 #include "host/cli/cost_summary.h"
 #include "host/cli/workspace.h"
 #include "host/formats/replacing.h"
+#include "host/pipeline/patch.h"
 
 namespace grapnel::host {
 namespace {
@@ -109,6 +110,10 @@ std::string TraceOf(const Graph& graph, const Timeline& run) {
 absl::Status Cost(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
   RETURN_IF_ERROR(workspace->Configure(arguments));
+  if (!NamesIn(workspace->pipeline().root).empty()) {
+    Say("`cost` runs no passes, and takes only cost handlers and devices from the pipeline; "
+        "`grapnel check` predicts the cost of what the passes make");
+  }
   LoadOptions options = arguments.load;
   options.one_signature = true;
   ASSIGN_OR_RETURN(OpenModel loaded, workspace->Load(arguments.input, options));

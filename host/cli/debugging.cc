@@ -9,6 +9,8 @@
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
 #include "host/formats/replacing.h"
+#include "host/pipeline/config_writer.h"
+#include "host/pipeline/options.h"
 #include "host/pipeline/report.h"
 #include "host/values/suggestions.h"
 
@@ -60,10 +62,10 @@ std::string CaseFor(const PipelineStep& step, const StepCheck& check) {
   if (pass.plugin->is_bundled) flags += " --check all";
   for (size_t i = 0; i < step.options.size(); ++i) {
     if (step.options[i] == pass.options[i].default_value) continue;
-    const auto* text = std::get_if<std::string>(&step.options[i]);
+    const Json value = OptionToJson(pass.options[i], step.options[i]);
     flags +=
         " --set " + Quoted(Concat(pass.name, ".", pass.options[i].name, "=",
-                                  text != nullptr ? *text : OptionToJson(step.options[i]).dump()));
+                                  value.is_string() ? value.get<std::string>() : value.dump()));
   }
   return Concat("# ", Printable(pass.name), " changed a value: ", Printable(check.fault),
                 "\n# flags: ", Printable(flags), "\n", check.test_case);

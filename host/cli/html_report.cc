@@ -1,6 +1,7 @@
 #include "host/cli/html_report.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -30,7 +31,7 @@ td, li { overflow-wrap: break-word; } .long { overflow-wrap: anywhere; } .n { te
 .bar { display: inline-block; height: .6rem; border-radius: 2px; background: var(--new); }
 .warning { border-left: 3px solid #d9822b; padding-left: .75rem; color: var(--ink); }
 svg { width: 100%; height: 14rem; background: var(--card); border-radius: 8px; } polygon.before { fill: var(--dim); opacity: .35; } polygon.after { fill: var(--new); opacity: .6; }
-summary { cursor: pointer; }
+summary { cursor: pointer; } pre { overflow-x: auto; }
 </style>
 )";
 
@@ -146,6 +147,20 @@ std::string Remarks(const std::vector<PassTotal>& totals) {
   return html.empty() ? html : "<h2>Remarks</h2>" + html;
 }
 
+std::string Provenance(const Json& report) {
+  std::string html = "<h2>Provenance</h2><table id=provenance><tr><th>What<th>Version<th>SHA-256\n";
+  const auto row = [&](const std::string& what, const std::string& version, const Json& sha256) {
+    html += Concat("<tr><td class=long>", Escaped(what), Text(version), "<td class=long>",
+                   sha256.is_string() ? sha256.get<std::string>() : "", "\n");
+  };
+  for (const std::string side : {"input", "output"})
+    row(report.value(side, ""), "", report[side + "_sha256"]);
+  for (const Json& plugin : report["plugins"])
+    row(plugin.value("name", ""), plugin.value("version", ""), plugin["sha256"]);
+  return Concat(html, "</table><details><summary>The pipeline</summary><pre>",
+                Escaped(DumpJson(report["pipeline"])), "</pre></details>\n");
+}
+
 }  // namespace
 
 Snapshot TakeSnapshot(Analysis& analysis) {
@@ -178,7 +193,7 @@ Snapshot TakeSnapshot(Analysis& analysis) {
   return snapshot;
 }
 
-std::string RenderHtml(const ReportPage& page) {
+std::string RenderHtml(const ReportPage& page, const Json& report) {
   const std::vector<PassTotal> totals = TotalsByPass(page.records);
   std::string html = Concat(
       kHead, "<title>grapnel: ", Escaped(page.input), "</title>\n<h1>", Escaped(page.input),
@@ -186,11 +201,15 @@ std::string RenderHtml(const ReportPage& page) {
       Escaped(page.device),
       page.after.cost.is_inaccurate ? ", and inaccurate: some shapes or ops are unknown." : ".",
       "</p>\n");
-  for (const std::string& warning : page.warnings)
+  std::vector<std::string> warnings = page.warnings;
+  for (const Finding& finding : FindingsOf(page.records))
+    warnings.push_back(Concat(SeverityName(finding.severity), ": ", FormatFinding(finding)));
+  for (const Pass* pass : page.gave_up) warnings.push_back(FormatGivesUp(*pass));
+  for (const std::string& warning : warnings)
     html += Concat("<p class=warning>", Escaped(warning), "</p>\n");
   return Concat(html, Cards(page.before, page.after), Passes(totals),
                 MemoryChart(page.before, page.after), Costliest(page.after),
-                Ops(page.before, page.after), Remarks(totals), "</html>\n");
+                Ops(page.before, page.after), Remarks(totals), Provenance(report), "</html>\n");
 }
 
 }  // namespace grapnel::host

@@ -32,9 +32,11 @@ struct ReportPage {
   Snapshot after;
   std::vector<StepRecord> records;
   std::vector<std::string> warnings;
+  std::vector<const Pass*> gave_up;
 };
 
-std::string RenderHtml(const ReportPage& page);
+// `report` is the JSON one, for its provenance.
+std::string RenderHtml(const ReportPage& page, const Json& report);
 
 }  // namespace grapnel::host
 

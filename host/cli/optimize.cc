@@ -7,6 +7,7 @@
 #include "host/cli/debugging.h"
 #include "host/cli/evaluation.h"
 #include "host/cli/html_report.h"
+#include "host/cli/provenance.h"
 #include "host/formats/extension.h"
 #include "host/formats/foreign_formats.h"
 #include "host/formats/replacing.h"
@@ -34,7 +35,7 @@ size_t CountNodes(const OpenModel& open) {
   return count;
 }
 
-void PrintTable(std::span<const StepRecord> records) {
+void PrintTable(std::span<const StepRecord> records, const Registry& registry) {
   Table table("lrrrl");
   table.Row("pass", "runs", "time", "nodes", "what it did");
   for (const PassTotal& total : TotalsByPass(records)) {
@@ -49,6 +50,8 @@ void PrintTable(std::span<const StepRecord> records) {
       if (remark.node.empty()) PrintLine(total.pass, ": ", remark.text);
     }
   }
+  for (const Pass* pass : PassesThatGaveUp(records, registry))
+    PrintLine(FormatGivesUp(*pass));
   for (const StepRecord& record : records) {
     if (!record.cost) continue;
     PrintLine("predicted with ", record.nodes_after,
@@ -56,6 +59,19 @@ void PrintTable(std::span<const StepRecord> records) {
               FormatBytes(static_cast<double>(record.cost->peak_bytes)),
               record.cost->is_inaccurate ? " (inaccurate)" : "");
   }
+}
+
+// Fails if one is an error.
+absl::Status SayFindings(const Arguments& arguments, std::span<const StepRecord> records) {
+  size_t errors = 0;
+  for (const Finding& finding : FindingsOf(records)) {
+    errors += finding.severity == GRAPNEL_SEVERITY_ERROR;
+    if (!arguments.quiet || finding.severity != GRAPNEL_SEVERITY_NOTE)
+      Say(Concat(SeverityName(finding.severity), ": ", FormatFinding(finding)));
+  }
+  if (errors == 0) return absl::OkStatus();
+  return Error(arguments.output, " is not written, for ", errors,
+               errors == 1 ? " error" : " errors");
 }
 
 // A frozen graph has no signature, so whoever runs it needs these names.
@@ -104,28 +120,53 @@ class Optimization {
     return absl::OkStatus();
   }
 
+  // Before OUT is written, which may take the place of IN.
   absl::Status WriteReports() {
+    if (arguments_.reports.empty()) return absl::OkStatus();
     page_.input = arguments_.input;
     page_.device = workspace_.device().name;
-    for (const Path path : arguments_.reports) {
-      const Json json = {{"version", kConfigVersion},          {"input", arguments_.input},
-                         {"output", arguments_.output},        {"nodes_before", nodes_before_},
-                         {"nodes_after", CountNodes(open_)},   {"warnings", page_.warnings},
-                         {"steps", StepsToJson(page_.records)}};
-      RETURN_IF_ERROR(ReplaceFile(path, IsHtml(path) ? RenderHtml(page_) : DumpJson(json)));
-    }
-    return absl::OkStatus();
+    page_.gave_up = PassesThatGaveUp(page_.records, workspace_.registry());
+    report_ = {{"version", kConfigVersion},
+               {"input", arguments_.input},
+               {"output", arguments_.output},
+               {"nodes_before", nodes_before_},
+               {"nodes_after", CountNodes(open_)}};
+    RETURN_IF_ERROR(AddInputHashes(arguments_, open_, report_));
+    report_["output_sha256"] = nullptr;
+    ASSIGN_OR_RETURN(run_, RunToJson(workspace_.pipeline(), workspace_.registry(), page_.records,
+                                     page_.warnings));
+    return SaveReports(/*is_last=*/false);
+  }
+
+  absl::Status AddOutputToReports() {
+    if (arguments_.reports.empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(AddOutputHashes(arguments_, open_, report_));
+    return SaveReports(/*is_last=*/true);
   }
 
   std::span<const StepRecord> records() const { return page_.records; }
   size_t nodes_before() const { return nodes_before_; }
 
  private:
+  absl::Status SaveReports(bool is_last) const {
+    Json json = report_;
+    json.update(run_);
+    for (const Path path : arguments_.reports) {
+      // A pipe can be written only once.
+      if (is_last && IsSink(path)) continue;
+      RETURN_IF_ERROR(ReplaceFile(path, IsHtml(path) ? RenderHtml(page_, json) : DumpJson(json)));
+    }
+    return absl::OkStatus();
+  }
+
   const Arguments& arguments_;
   const Workspace& workspace_;
   const OpenModel& open_;
   size_t nodes_before_;
   ReportPage page_;
+  // What a report says of the models, and of the run.
+  Json report_;
+  Json run_;
 };
 
 }  // namespace
@@ -139,13 +180,14 @@ absl::Status Optimize(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckReports(arguments));
   ASSIGN_OR_RETURN(const auto workspace,
                    Workspace::Open(arguments, /*is_lazy=*/arguments.dump_after.empty()));
-  RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
   ASSIGN_OR_RETURN(Source source, Source::Open(arguments.input));
   source.follows_links = arguments.load.follows_links;
   LoadOptions options = arguments.load;
   const bool freezes = options.one_signature =
       AsksForFrozenGraph(source, options, arguments.output);
   RETURN_IF_ERROR(workspace->Configure(arguments, "default", freezes ? "freeze" : ""));
+  RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
+  if (!arguments.quiet) std::ranges::for_each(workspace->Notes(), Say);
   RETURN_IF_ERROR(CheckDestination(source, freezes, arguments.output));
   ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
                    LoadModels(source, workspace->registry().ops(), options));
@@ -157,7 +199,8 @@ absl::Status Optimize(const Arguments& arguments) {
 
   Optimization optimization(arguments, *workspace, open);
   absl::Status status = optimization.Run();
-  // A report helps most when a step failed. It is written first, so that OUT is the last to change.
+  status.Update(SayFindings(arguments, optimization.records()));
+  // A report helps most when a step failed. And if it cannot be written, OUT must stay as it is.
   status.Update(optimization.WriteReports());
   RETURN_IF_ERROR(status);
   std::string agreement;
@@ -167,12 +210,13 @@ absl::Status Optimize(const Arguments& arguments) {
   }
   Progress::Show("writing " + arguments.output);
   RETURN_IF_ERROR(SaveModels(open.source, open.graphs, freezes, arguments.output));
+  RETURN_IF_ERROR(optimization.AddOutputToReports());
   progress.reset();
   if (!freezes) std::ranges::for_each(LinkWarnings(open.source, arguments.output), Warn);
   std::ranges::for_each(ForeignNameWarnings(arguments.output), Warn);
 
   if (!arguments.quiet) {
-    PrintTable(optimization.records());
+    PrintTable(optimization.records(), workspace->registry());
     if (arguments.verify) PrintLine("verified: ", agreement);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     PrintLine(arguments.output, ": ", optimization.nodes_before(), " -> ", CountNodes(open),

@@ -107,11 +107,16 @@ absl::Status PluginCheck(const Arguments& command) {
   const std::string file = std::filesystem::canonical(command.input, error);
   if (error) return Error(command.input, ": ", error.message());
   Arguments arguments = command;
-  arguments.plugins.push_back(file);
+  // First, so that it wins over its other versions.
+  arguments.plugins.insert(arguments.plugins.begin(), file);
   ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
   const Registry& registry = workspace->registry();
   for (const std::string& failure : workspace->plugins().failures) {
     if (failure.starts_with(file + ": ")) return Error(failure);
+  }
+  RETURN_IF_ERROR(workspace->Configure(arguments));
+  for (const Clash& clash : registry.clashes()) {
+    if (clash.first->file == file || clash.second->file == file) return Error(clash.Message());
   }
   const auto plugin = std::ranges::find(registry.plugins(), file, &Plugin::file);
   if (plugin == registry.plugins().end())

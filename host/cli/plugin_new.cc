@@ -23,6 +23,10 @@ absl::Status Instantiate(const Path& from, const Path& to, const Replacements& r
     }
     ASSIGN_OR_RETURN(const Bytes content, MapFile(entry, kMaxMessageBytes));
     RETURN_IF_ERROR(ReplaceFile(target, absl::StrReplaceAll(ToAbsl(content.view), replacements)));
+    if (target.extension() != ".sh") continue;
+    std::error_code ignored;
+    std::filesystem::permissions(target, std::filesystem::perms::owner_exec,
+                                 std::filesystem::perm_options::add, ignored);
   }
   return absl::OkStatus();
 }

@@ -12,6 +12,8 @@
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
 #include "host/formats/replacing.h"
+#include "host/formats/sha256.h"
+#include "host/graph/side_files.h"
 #include "host/pipeline/report.h"
 #include "host/values/suggestions.h"
 
@@ -23,6 +25,9 @@ struct Directives {
   bool shapes = false;
   bool costs = false;
   bool remarks = false;
+  // Parts of the error that the case must end in, and of what its passes must say.
+  std::vector<std::string> expected_failure;
+  std::vector<std::string> expected_remarks;
 };
 
 std::vector<std::string> LinesOf(std::string_view text) {
@@ -51,6 +56,10 @@ absl::Status CheckIsComment(absl::string_view line) {
   const char* meant = misses("flags", absl::StartsWith(rest, "--"))                 ? "# flags:"
                       : misses("show", names_views && (has_colon || first == rest)) ? "# show:"
                                                                                     : nullptr;
+  if (has_colon && (word.starts_with("expect-") || word.starts_with("expect_"))) {
+    const bool is_failure = word.find("fail") != std::string::npos || word.ends_with("error");
+    meant = is_failure ? "# expect-failure:" : "# expect-remark:";
+  }
   if (meant == nullptr) return absl::OkStatus();
   return Error(Quoted(ToStd(line)), " is no directive; did you mean ", Quoted(meant), "?");
 }
@@ -62,6 +71,13 @@ absl::StatusOr<Directives> ReadDirectives(const Path& path) {
     absl::string_view rest = line;
     if (absl::ConsumePrefix(&rest, "# flags:")) {
       directives.flags += Concat(" ", rest);
+      continue;
+    }
+    if (const bool fails = absl::ConsumePrefix(&rest, "# expect-failure:");
+        fails || absl::ConsumePrefix(&rest, "# expect-remark:")) {
+      rest = absl::StripLeadingAsciiWhitespace(rest);
+      if (rest.empty()) return Error(Quoted(line), " needs a part of the text to look for");
+      (fails ? directives.expected_failure : directives.expected_remarks).emplace_back(rest);
       continue;
     }
     if (!absl::ConsumePrefix(&rest, "# show:")) {
@@ -88,8 +104,39 @@ std::string FormatCost(const NodeCost& cost) {
   return cost.is_inaccurate() ? text + ", inaccurate" : text;
 }
 
-std::string ListResult(Analysis& analysis, const Directives& show,
-                       std::span<const StepRecord> records) {
+// Counters, remarks, warnings and findings, a line each.
+std::string ListRemarks(const Runner& runner) {
+  std::string text;
+  for (const PassTotal& total : TotalsByPass(runner.records())) {
+    if (!total.Summary().empty()) text += Concat("# ", total.pass, ": ", total.Summary(), "\n");
+    for (const Remark& remark : total.remarks)
+      text += Concat("# ", total.pass, ": ", FormatRemark(remark), "\n");
+  }
+  for (const std::string& warning : runner.warnings()) text += Concat("# warning: ", warning, "\n");
+  for (const Finding& finding : FindingsOf(runner.records()))
+    text += Concat("# ", SeverityName(finding.severity), ": ", FormatFinding(finding), "\n");
+  return text;
+}
+
+absl::Status CheckRemarks(const Directives& directives, const std::string& said) {
+  for (const std::string& wanted : directives.expected_remarks) {
+    if (said.find(wanted) != std::string::npos) continue;
+    for (const std::string& line : LinesOf(said)) PrintLine(line);
+    return Error("no pass said ", Quoted(wanted));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFailure(const Directives& directives, const absl::Status& outcome) {
+  for (const std::string& wanted : directives.expected_failure) {
+    if (outcome.ok()) return Error("it was to fail with ", Quoted(wanted), ", and did not fail");
+    if (!absl::StrContains(outcome.message(), wanted))
+      return Error("it was to fail with ", Quoted(wanted), ", not with: ", outcome.message());
+  }
+  return absl::OkStatus();
+}
+
+std::string ListResult(Analysis& analysis, const Directives& show) {
   analysis.Refresh();
   std::vector<grapnel_dim> letters;
   std::string text = WriteListing(analysis.model(), [&](const Graph& graph, NodeId id) {
@@ -101,10 +148,9 @@ std::string ListResult(Analysis& analysis, const Directives& show,
       parts.push_back(FormatCost(Simulator(analysis).CostOf(analysis.ShapesOf(graph), id)));
     return absl::StrJoin(parts, "; ");
   });
-  for (const PassTotal& total : show.remarks ? TotalsByPass(records) : std::vector<PassTotal>()) {
-    if (!total.Summary().empty()) text += Concat("# ", total.pass, ": ", total.Summary(), "\n");
-    for (const Remark& remark : total.remarks)
-      text += Concat("# ", total.pass, ": ", FormatRemark(remark), "\n");
+  for (const auto& [name, content] : SideFilesOf(analysis.model())) {
+    text += Concat("# side file ", name, ": ", content.size(), " bytes, sha256 ", Sha256(content),
+                   "\n");
   }
   return text;
 }
@@ -115,6 +161,8 @@ absl::Status CheckFixedPoint(const Workspace& workspace, const Model& model, Loa
   const Source source = {
       "the result", {}, {MessageKind::kGraphDef, Bytes::Of(WriteGraphDef(model).Flatten())}};
   ASSIGN_OR_RETURN(const auto again, LoadModels(source, workspace.registry().ops(), options));
+  for (const auto& [name, content] : SideFilesOf(model))
+    RETURN_IF_ERROR(SetSideFile(*again[0].model, name, content));
   const auto analysis = workspace.Analyse(*again[0].model);
   Runner runner(*analysis, workspace.settings());
   ASSIGN_OR_RETURN(const bool changed, runner.Run(workspace.pipeline().root));
@@ -143,17 +191,20 @@ absl::Status RunCase(const Path& path, const Arguments& command, Workspace& work
   for (std::string* config : {&arguments.pipeline, &arguments.device}) {
     if (config->ends_with(".json")) *config = path.parent_path() / *config;
   }
-  RETURN_IF_ERROR(workspace.Configure(arguments));
+  const bool must_fail = !directives.expected_failure.empty();
+  if (const absl::Status status = workspace.Configure(arguments); !status.ok())
+    return must_fail ? CheckFailure(directives, status) : status;
   ASSIGN_OR_RETURN(const OpenModel open, workspace.Load(path, arguments.load));
   const std::string unchanged = WriteListing(open.first());
   const auto analysis = workspace.Analyse(open.first());
   Runner runner(*analysis, workspace.settings());
-  ASSIGN_OR_RETURN(const bool changed, runner.Run(workspace.pipeline().root));
+  const absl::StatusOr<bool> outcome = runner.Run(workspace.pipeline().root);
+  if (must_fail || outcome.ok()) RETURN_IF_ERROR(CheckRemarks(directives, ListRemarks(runner)));
+  if (must_fail) return CheckFailure(directives, outcome.status());
+  ASSIGN_OR_RETURN(const bool changed, outcome);
   MarkUnreadInputs(open.first());
-  std::string actual = ListResult(*analysis, directives, runner.records());
-  for (const std::string& warning : runner.warnings()) {
-    if (directives.remarks) actual += Concat("# warning: ", warning, "\n");
-  }
+  const std::string actual =
+      ListResult(*analysis, directives) + (directives.remarks ? ListRemarks(runner) : "");
   RETURN_IF_ERROR(analysis->handlers().TakeFailure());
   if (changed) RETURN_IF_ERROR(CheckFixedPoint(workspace, open.first(), arguments.load));
 

@@ -8,35 +8,53 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const Arguments& argu
                                                            bool is_lazy) {
   auto workspace = std::make_unique<Workspace>(arguments);
   const absl::Status status =
-      LoadPlugins(workspace->path_, {!arguments.in_process, is_lazy}, workspace->plugins_);
+      workspace->plugins_.Find(workspace->path_, {!arguments.in_process, is_lazy});
   for (const std::string& warning : workspace->plugins_.warnings) Warn(warning);
   RETURN_IF_ERROR(status);
   return workspace;
 }
 
 absl::Status Workspace::Configure(const Arguments& arguments, std::string_view fallback,
-                                  std::string_view before) {
-  PipelineReader reader(plugins_, path_.ConfigFolders("pipelines"));
-  const std::string_view named =
-      arguments.pipeline.empty() && arguments.passes.empty() ? fallback : arguments.pipeline;
-  for (const std::string_view name : {before, named}) {
-    if (!name.empty()) RETURN_IF_ERROR(reader.AppendPipeline(name));
-  }
-  for (const std::string& pass : arguments.passes) RETURN_IF_ERROR(reader.AppendPass(pass));
-  for (const std::string& setting : arguments.settings) RETURN_IF_ERROR(reader.Set(setting));
-  pipeline_ = reader.pipeline();
-  ASSIGN_OR_RETURN(machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices")));
+                                  std::string_view before, std::string_view last_pass) {
+  const bool names_none = arguments.pipeline.empty() && arguments.passes.empty();
+  const PipelineRequest request = {
+      .before = std::string(before),
+      .pipeline = names_none ? std::string(fallback) : arguments.pipeline,
+      .passes = arguments.passes,
+      .last_pass = std::string(last_pass),
+      .without = arguments.without,
+      .settings = arguments.settings};
+  ASSIGN_OR_RETURN(pipeline_, ReadPipeline(request, path_.ConfigFolders("pipelines"), plugins_));
+  ASSIGN_OR_RETURN(
+      machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices"), pipeline_.devices));
   settings_ = {.in_process = arguments.in_process,
                .bisect = arguments.bisect,
                .explained = arguments.explained};
   if (arguments.check == "none") settings_.checked = CheckedPasses::kNone;
   if (arguments.check == "all") settings_.checked = CheckedPasses::kAll;
   if (!arguments.memory_limit.empty()) {
-    ASSIGN_OR_RETURN(settings_.memory_limit,
+    ASSIGN_OR_RETURN(pipeline_.memory_limit,
                      At("--memory-limit", ParseSize(arguments.memory_limit)));
   }
+  settings_.memory_limit = pipeline_.memory_limit;
   for (const std::string& failure : std::exchange(plugins_.failures, {})) Warn(failure);
+  for (const Clash& clash : registry().clashes()) {
+    if (clashes_said_.insert(clash.Message()).second)
+      Warn(clash.Message() + ", so no pipeline can name it");
+  }
   return absl::OkStatus();
+}
+
+std::vector<std::string> Workspace::Notes() const {
+  std::vector<std::string> notes = pipeline_.notes;
+  if (plugins_.passed_over().empty()) return notes;
+  const std::vector<const Plugin*> used = PluginsUsed(pipeline_, registry());
+  for (const auto& [library, why] : plugins_.passed_over()) {
+    if (std::ranges::count(used, library->name, &Plugin::name) == 0) continue;
+    notes.push_back(Concat("passed over ", library->name, " ", library->version, " in ",
+                           library->file.string(), ": ", why));
+  }
+  return notes;
 }
 
 absl::StatusOr<OpenModel> Workspace::Load(const Path& path, const LoadOptions& options) const {

@@ -16,16 +16,19 @@ struct OpenModel {
 
 class Workspace {
  public:
-  // Loads the plugins. If `is_lazy`, a bundled pass may be registered only once a pipeline names
+  // Finds the plugins. If `is_lazy`, a bundled pass may be registered only once a pipeline names
   // it.
   static absl::StatusOr<std::unique_ptr<Workspace>> Open(const Arguments& arguments,
                                                          bool is_lazy = false);
   explicit Workspace(const Arguments& arguments) : path_(arguments.plugins) {}
 
-  // Reads the pipeline and the devices. `before` names pipelines to run ahead of the user's, and
-  // `fallback` the one to run if the flags name none. Then warns of libraries that did not load.
+  // Reads the pipeline and the devices, and loads the versions of the plugins that it asks for.
+  // `fallback` is the pipeline to run if the flags name none. The rest is as in PipelineRequest.
+  // Then warns of libraries that did not load, and of names that clash.
   absl::Status Configure(const Arguments& arguments, std::string_view fallback = "",
-                         std::string_view before = "");
+                         std::string_view before = "", std::string_view last_pass = "");
+  // Which bundled pipelines are hidden, and which versions of the plugins in use are passed over.
+  std::vector<std::string> Notes() const;
 
   // Puts a handler ahead of the bundled ones, until the next Configure.
   void AskFirst(const Handler& handler) { pipeline_.cost_handlers.push_back(&handler); }
@@ -39,9 +42,7 @@ class Workspace {
   const Pipeline& pipeline() const { return pipeline_; }
   const RunSettings& settings() const { return settings_; }
   // The device that nodes without one are placed on.
-  const Device& device() const {
-    return machine_.prefers_accelerator ? machine_.accelerator : machine_.host;
-  }
+  const Device& device() const { return machine_.OfKind(machine_.default_kind); }
 
  private:
   SearchPath path_;
@@ -49,6 +50,7 @@ class Workspace {
   Pipeline pipeline_;
   Machine machine_;
   RunSettings settings_;
+  std::set<std::string> clashes_said_;
 };
 
 // What one library registers, as `grapnel plugins` shows it.

@@ -82,8 +82,9 @@ class Reader {
       if (twin->data().proto == proto) return absl::OkStatus();
       return Error("two functions are named ", Quoted(signature->name));
     }
-    GraphData data = {
-        .name = signature->name, .proto = proto, .is_opaque = !IsPlain(*signature, proto)};
+    GraphData data = {.name = signature->name,
+                      .proto = proto,
+                      .is_opaque = model_.is_live || !IsPlain(*signature, proto)};
     for (const std::string_view entry :
          FieldsOf(proto, tensorflow::FunctionDef::kAttrFieldNumber)) {
       if (!ReadAttr(entry, data.attrs)) return Malformed("function " + Quoted(data.name));

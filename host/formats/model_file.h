@@ -62,6 +62,11 @@ absl::Status CheckDestination(const Source& source, bool frozen, const Path& out
 // One for each link out of the source's folder that the SavedModel written to `out` holds too.
 std::vector<std::string> LinkWarnings(const Source& source, const Path& out);
 
+// The message that SaveModels writes. It borrows from the arguments.
+std::pair<MessageKind, WireWriter> EncodeModels(const Source& source,
+                                                const std::vector<LoadedModel>& models,
+                                                bool frozen);
+
 // To a place that has passed CheckDestination.
 // As text if `out` ends in .pbtxt. Whatever fails, `out` is as it was.
 absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,

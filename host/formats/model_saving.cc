@@ -5,6 +5,7 @@
 #include "host/formats/model_file.h"
 #include "host/formats/model_folder.h"
 #include "host/formats/replacing.h"
+#include "host/formats/side_file_writing.h"
 #include "host/formats/streams.h"
 #include "host/values/wire.h"
 #include "proto/saved_model.pb.h"
@@ -17,15 +18,16 @@ Path FolderOf(const Path& out) {
   return out.has_parent_path() ? out.parent_path() : ".";
 }
 
-absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Path& out) {
+absl::Status WriteMessage(MessageKind kind, const WireWriter& message, const Path& out,
+                          const SideFiles& side_files = {}) {
   if (std::cmp_greater(message.size(), kMaxMessageBytes)) {
     return Error(out.string(), ": the ", KindName(kind), " would take ", message.size(),
                  " bytes, past protobuf's limit of 2 GiB");
   }
-  if (!HasExtension(out, ".pbtxt")) return ReplaceFile(out, message.Pieces());
+  if (!HasExtension(out, ".pbtxt")) return ReplaceWithSideFiles(out, message.Pieces(), side_files);
   ASSIGN_OR_RETURN(const std::string text,
                    At(out.string(), MessageToText(kind, message.Flatten())));
-  return ReplaceFile(out, text);
+  return ReplaceWithSideFiles(out, {{text}}, side_files);
 }
 
 // Another run may have put a new model in the folder, whose variables do not go with this graph.
@@ -36,13 +38,15 @@ absl::Status CheckUnchanged(const Source& source) {
 
 // `stale` names the entries of the source's folder that no longer match the message.
 absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
-                             const std::vector<Path>& stale, const Path& out) {
+                             const std::vector<Path>& stale, const Path& out,
+                             const SideFiles& side_files = {}) {
   const Path folder = FolderOf(out);
   const Path name = IsModelFile(out)          ? out.filename()
                     : source.message.was_text ? "saved_model.pbtxt"
                                               : "saved_model.pb";
   return WriteModelFolder(source, stale, folder, [&](const Path& draft) {
     RETURN_IF_ERROR(WriteMessage(MessageKind::kSavedModel, message, draft / name));
+    RETURN_IF_ERROR(AddAssets(side_files, draft));
     return CheckUnchanged(source);
   });
 }
@@ -69,15 +73,13 @@ absl::Status CheckDestination(const Source& source, bool frozen, const Path& out
   return CheckModelFolder(source, FolderOf(out));
 }
 
-absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
-                        const Path& out) {
+std::pair<MessageKind, WireWriter> EncodeModels(const Source& source,
+                                                const std::vector<LoadedModel>& models,
+                                                bool frozen) {
   const LoadedModel& first = models.front();
-  if (frozen) RETURN_IF_ERROR(CheckUnchanged(source));
-  if (frozen || !first.meta)
-    return WriteMessage(MessageKind::kGraphDef, WriteGraphDef(*first.model), out);
-  if (source.message.kind == MessageKind::kMetaGraph) {
-    return WriteMessage(MessageKind::kMetaGraph, first.meta->Write(*first.model), out);
-  }
+  if (frozen || !first.meta) return {MessageKind::kGraphDef, WriteGraphDef(*first.model)};
+  if (source.message.kind == MessageKind::kMetaGraph)
+    return {MessageKind::kMetaGraph, first.meta->Write(*first.model)};
   WireWriter message;
   for (WireReader in(source.message.bytes.view); in.Next();) {
     if (!in.IsBytes(tensorflow::SavedModel::kMetaGraphsFieldNumber)) message.Raw(in.raw());
@@ -85,6 +87,15 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
   for (const LoadedModel& loaded : models)
     message.Message(tensorflow::SavedModel::kMetaGraphsFieldNumber,
                     loaded.meta->Write(*loaded.model));
+  return {MessageKind::kSavedModel, std::move(message)};
+}
+
+absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
+                        const Path& out) {
+  if (frozen) RETURN_IF_ERROR(CheckUnchanged(source));
+  ASSIGN_OR_RETURN(const SideFiles side_files, SideFilesOfAll(models));
+  const auto [kind, message] = EncodeModels(source, models, frozen);
+  if (kind != MessageKind::kSavedModel) return WriteMessage(kind, message, out, side_files);
   const auto all_without = [&](uint32_t part) {
     return std::ranges::all_of(models,
                                [&](const LoadedModel& m) { return m.model->IsDetached(part); });
@@ -92,7 +103,7 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
   std::vector<Path> stale = {"fingerprint.pb"};
   if (all_without(GRAPNEL_PART_SAVER)) stale.emplace_back("variables");
   if (all_without(GRAPNEL_PART_OBJECTS)) stale.emplace_back("keras_metadata.pb");
-  return WriteSavedModel(source, message, stale, out);
+  return WriteSavedModel(source, message, stale, out, side_files);
 }
 
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {

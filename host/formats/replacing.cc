@@ -190,6 +190,11 @@ absl::StatusOr<bool> SwapWhole(const Path& draft, const Path& target,
 
 absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces) {
   if (IsSink(path)) return CheckDraft(path, WriteToSink(path, pieces));
+  return ReplaceFile(path, pieces, [](const Path&, const Commit& commit) { return commit(); });
+}
+
+absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces,
+                         const std::function<absl::Status(const Path&, const Commit&)>& finish) {
   const Path target = Resolved(path);
   const Draft draft(target, target.parent_path());
   RETURN_IF_ERROR(SystemStatus(path, draft.failure()));
@@ -201,9 +206,11 @@ absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pie
   for (const std::string_view piece : pieces) size += std::ssize(piece);
   fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size);
   RETURN_IF_ERROR(CheckDraft(path, SystemStatus(path, WriteAndClose(file, pieces))));
-  const int failure = Rename(draft.path(), target);
-  if (failure == EBUSY) return At(path.string(), Overwrite(draft.path(), target));
-  return SystemStatus(path, failure);
+  return finish(draft.path().parent_path(), [&] {
+    const int failure = Rename(draft.path(), target);
+    if (failure == EBUSY) return At(path.string(), Overwrite(draft.path(), target));
+    return SystemStatus(path, failure);
+  });
 }
 
 absl::Status ReplaceFile(const Path& path, std::string_view content) {

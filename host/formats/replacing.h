@@ -15,6 +15,13 @@ namespace grapnel::host {
 absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces);
 absl::Status ReplaceFile(const Path& path, std::string_view content);
 
+// Puts a file that is written in its place.
+using Commit = std::function<absl::Status()>;
+// For a file that others must change with. `finish` is called once it is written, with a private
+// folder beside it that is removed afterwards, and must end by committing.
+absl::Status ReplaceFile(const Path& path, std::span<const std::string_view> pieces,
+                         const std::function<absl::Status(const Path&, const Commit&)>& finish);
+
 // Has `fill` build a new folder, which takes the place of `path` but for the `staying` entries of
 // that. It is one step where the file system can exchange two folders, else one for each entry.
 absl::Status ReplaceFolder(const Path& path, const std::function<absl::Status(const Path&)>& fill,

@@ -15,6 +15,7 @@ class Model;
 struct GraphData {
   // Empty for the main graph.
   Symbol name;
+  // For the main graph, the model's side files.
   Attrs attrs;
   // The FunctionDef that it or its original was read from, for the fields that grapnel passes on.
   std::string_view proto;

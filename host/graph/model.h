@@ -85,6 +85,8 @@ class Model {
   bool is_meta_graph = false;
   // A serialized tf.data.Dataset.
   bool is_dataset = false;
+  // Lent by a running TensorFlow, as GRAPNEL_MODEL_LIVE says. Set before the graph is read.
+  bool is_live = false;
   // Whatever has been detached.
   bool may_be_trained = false;
   // The file had a node whose inputs lie in different loops. TensorFlow minds only if it is run, so

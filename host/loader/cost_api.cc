@@ -1,3 +1,4 @@
+#include "host/analysis/memory.h"
 #include "host/analysis/simulator.h"
 #include "host/loader/session.h"
 
@@ -45,7 +46,7 @@ const grapnel_timeline* Simulate(grapnel_session* s, grapnel_graph handle) {
                              buffer.is_taken_over});
   }
   for (const DeviceUse& use : run.devices) {
-    lent->devices.push_back({ToC(Symbol(use.name)), use.device->is_accelerator, use.peak_step,
+    lent->devices.push_back({ToC(Symbol(use.name)), use.device->is_accelerator(), use.peak_step,
                              use.peak_bytes, use.persistent_bytes, use.device->memory_bytes,
                              use.device->link_bytes_per_second});
   }
@@ -58,8 +59,21 @@ const grapnel_timeline* Simulate(grapnel_session* s, grapnel_graph handle) {
   return &lent->view;
 }
 
+double Transfer(grapnel_session* s, grapnel_output tensor, grapnel_string source,
+                grapnel_string target) {
+  const NodeRef node = s->ReadOutput(tensor);
+  if (!IsPass(s) || !node->alive) return 0;
+  const Machine& machine = s->analysis.machine();
+  const Placement from(s->Text(source), machine);
+  const Placement to(s->Text(target), machine);
+  if (from.name == to.name) return 0;
+  const Facts& facts = *s->analysis.ShapesOf(*node.graph).Of({node.id, tensor.port});
+  return BytesOf(facts, node->output_type(tensor.port)) /
+         machine.LinkRate(*from.device, *to.device);
+}
+
 }  // namespace
 
-const grapnel_cost_api kCostApi = {sizeof(grapnel_cost_api), Of, Simulate};
+const grapnel_cost_api kCostApi = {sizeof(grapnel_cost_api), Of, Simulate, Transfer};
 
 }  // namespace grapnel::host

@@ -6,9 +6,24 @@
 namespace grapnel::host {
 namespace {
 
-enum Field : uint32_t { kFailure = 1, kEdits = 2, kCounter = 3, kRemark = 4, kWarning = 5 };
-// Of a remark.
-enum RemarkField : uint32_t { kFunction = 1, kNode = 2, kText = 3 };
+enum Field : uint32_t {
+  kFailure = 1,
+  kEdits = 2,
+  kCounter = 3,
+  kRemark = 4,
+  kWarning = 5,
+  kFinding = 6
+};
+// Of a remark, and then of a finding.
+enum RemarkField : uint32_t { kFunction = 1, kNode = 2, kText = 3, kSeverity, kSource, kRule };
+
+WireWriter EncodeRemark(const Remark& remark) {
+  WireWriter entry;
+  entry.Bytes(kFunction, remark.function);
+  entry.Bytes(kNode, remark.node);
+  entry.Bytes(kText, remark.text);
+  return entry;
+}
 
 }  // namespace
 
@@ -23,12 +38,13 @@ WireWriter CallAndEncode(Analysis& analysis, PassCall& call) {
     entry.Varint(kMapValue, count);
     out.Message(kCounter, entry);
   }
-  for (const Remark& remark : call.notes.remarks) {
-    WireWriter entry;
-    entry.Bytes(kFunction, remark.function);
-    entry.Bytes(kNode, remark.node);
-    entry.Bytes(kText, remark.text);
-    out.Message(kRemark, entry);
+  for (const Remark& remark : call.notes.remarks) out.Message(kRemark, EncodeRemark(remark));
+  for (const Finding& finding : call.notes.findings) {
+    WireWriter entry = EncodeRemark(finding.remark);
+    entry.Varint(kSeverity, finding.severity);
+    entry.Bytes(kSource, finding.source);
+    entry.Bytes(kRule, finding.rule);
+    out.Message(kFinding, entry);
   }
   for (const std::string& warning : call.notes.warnings) out.Bytes(kWarning, warning);
   return out;
@@ -52,7 +68,12 @@ absl::StatusOr<bool> TakeResult(std::string received, Model& model, PassNotes& n
     if (in.IsBytes(kFailure)) changed = Error(in.bytes());
     if (in.IsBytes(kCounter))
       notes.counters[text(kMapKey)] = static_cast<int64_t>(VarintOf(in.bytes(), kMapValue));
-    if (in.IsBytes(kRemark)) notes.remarks.push_back({text(kFunction), text(kNode), text(kText)});
+    const auto remark = [&] { return Remark{text(kFunction), text(kNode), text(kText)}; };
+    if (in.IsBytes(kRemark)) notes.remarks.push_back(remark());
+    if (in.IsBytes(kFinding)) {
+      notes.findings.push_back({static_cast<int32_t>(VarintOf(in.bytes(), kSeverity)),
+                                text(kSource), text(kRule), remark()});
+    }
     if (in.IsBytes(kWarning)) notes.warnings.emplace_back(in.bytes());
     if (!in.IsBytes(kEdits)) continue;
     model.Hold(message);

@@ -9,7 +9,7 @@ absl::Status OpenKernels(LoadedPlugins& loaded) {
   SearchPath path(std::vector<std::string>{});
   path.from_environment.clear();
   path.bundled_plugins.replace_filename("interpreter");
-  RETURN_IF_ERROR(LoadPlugins(path, {}, loaded));
+  RETURN_IF_ERROR(loaded.Find(path, {}));
   return loaded.failures.empty() ? absl::OkStatus() : Error(loaded.failures[0]);
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "host/loader/child.h"
 #include "host/loader/pass_call.h"
+#include "host/values/wire.h"
 
 namespace grapnel::host {
 namespace {
@@ -23,11 +24,6 @@ constexpr char kBundledList[] = "bundled.txt";
 // Marks a line of that list whose library holds just the pass that it is named after.
 constexpr char kOnDemand[] = " on demand";
 
-std::string_view Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // The program is in PREFIX/bin, and the library that TensorFlow loads is in PREFIX/lib.
 Path InstallPrefix() {
   std::error_code error;
@@ -36,28 +32,60 @@ Path InstallPrefix() {
   return Resolved(self).parent_path().parent_path();
 }
 
-absl::Status Open(const Path& file, bool is_bundled, Registry& registry) {
-  static auto& libraries = *new std::deque<dll::shared_library>;
+absl::Status Open(Library& library) {
+  if (library.entry != nullptr) return absl::OkStatus();
+  static auto& opened = *new std::deque<dll::shared_library>;
+  const std::string file = library.file;
   std::error_code error;
-  const dll::shared_library& library =
-      libraries.emplace_back(file, error, dll::load_mode::rtld_now | dll::load_mode::rtld_local);
+  const dll::shared_library& handle = opened.emplace_back(
+      library.file, error, dll::load_mode::rtld_now | dll::load_mode::rtld_local);
   if (error) {
     const char* cause = dlerror();
     std::string_view why = cause != nullptr ? cause : "it is no shared library";
-    if (why.starts_with(file.string() + ": ")) why.remove_prefix(file.string().size() + 2);
+    if (why.starts_with(file + ": ")) why.remove_prefix(file.size() + 2);
     return Error("cannot be loaded: ", why);
   }
-  if (!library.has(kEntry)) return Error("it is no grapnel plugin: it does not export ", kEntry);
-  return registry.Add(file.string(), is_bundled,
-                      library.get<decltype(grapnel_plugin_entry)>(kEntry)(&HostTable()));
+  if (!handle.has(kEntry)) return Error("it is no grapnel plugin: it does not export ", kEntry);
+  library.entry = handle.get<decltype(grapnel_plugin_entry)>(kEntry)(&HostTable());
+  return absl::OkStatus();
 }
 
-absl::Status Probe(const Path& file, Registry& registry) {
-  const absl::Status status = RunInChild(kProbeLimits, [&] {
-                                Open(file, false, registry).IgnoreError();
-                                return WireWriter();
-                              }).status();
-  return At("died while loading", status);
+// Opens it, and fills in what it says of itself.
+absl::Status ReadNames(Library& library) {
+  RETURN_IF_ERROR(Open(library));
+  Registry alone;
+  RETURN_IF_ERROR(alone.Add(library.file, false, library.entry));
+  const Plugin& plugin = alone.plugins().front();
+  library.name = plugin.name;
+  library.version = plugin.version;
+  for (const auto& entry : alone.passes()) library.passes.insert(entry.first);
+  for (const Handler& handler : alone.handlers()) library.other_names.insert(handler.name);
+  for (const std::string& signature : plugin.op_signatures)
+    library.other_names.insert(signature.substr(0, signature.find('(')));
+  return absl::OkStatus();
+}
+
+absl::Status ReadNamesInChild(Library& library) {
+  enum : uint32_t { kRefusal = 1, kPluginName, kVersion, kPassName, kOtherName };
+  ASSIGN_OR_RETURN(const std::string received,
+                   At("died while loading", RunInChild(kProbeLimits, [&] {
+                        WireWriter out;
+                        out.Bytes(kRefusal, ToStd(ReadNames(library).message()));
+                        out.Bytes(kPluginName, library.name);
+                        out.Bytes(kVersion, library.version);
+                        for (const std::string& name : library.passes) out.Bytes(kPassName, name);
+                        for (const std::string& name : library.other_names)
+                          out.Bytes(kOtherName, name);
+                        return out;
+                      })));
+  for (WireReader in(received); in.Next();) {
+    if (in.IsBytes(kRefusal) && !in.bytes().empty()) return Error(in.bytes());
+    if (in.IsBytes(kPluginName)) library.name = in.bytes();
+    if (in.IsBytes(kVersion)) library.version = in.bytes();
+    if (in.IsBytes(kPassName)) library.passes.emplace(in.bytes());
+    if (in.IsBytes(kOtherName)) library.other_names.emplace(in.bytes());
+  }
+  return absl::OkStatus();
 }
 
 bool IsWritableByAll(const Path& path) {
@@ -66,65 +94,12 @@ bool IsWritableByAll(const Path& path) {
   return !error && (permissions & fs::perms::others_write) != fs::perms::none;
 }
 
-class Loader {
- public:
-  Loader(LoadSettings settings, LoadedPlugins& loaded) : settings_(settings), loaded_(loaded) {}
-
-  // `bundled` holds the lines of the list of files that came with grapnel.
-  absl::Status LoadFrom(const Path& place, const std::set<std::string>& bundled = {}) {
-    std::vector<Path> files = IsFolder(place) ? ListFolder(place) : std::vector<Path>{place};
-    std::erase_if(files,
-                  [&](const Path& file) { return file != place && file.extension() != ".so"; });
-    if (!files.empty() && IsWritableByAll(place)) {
-      loaded_.warnings.push_back(place.string() +
-                                 ": anyone can write to it, and so run code as you");
-    }
-    for (const Path& file : files) {
-      const bool may_wait = bundled.contains(file.filename().string() + kOnDemand);
-      if (may_wait && settings_.is_lazy) {
-        loaded_.put_off.push_back(file);
-      } else {
-        RETURN_IF_ERROR(Load(file, may_wait || bundled.contains(file.filename())));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  // All that were put off, or just the one for a pass.
-  absl::Status CatchUp(std::optional<std::string_view> pass = std::nullopt) {
-    for (const Path& file : std::exchange(loaded_.put_off, {})) {
-      if (pass && file.stem() != *pass) {
-        loaded_.put_off.push_back(file);
-      } else {
-        RETURN_IF_ERROR(Load(file, /*is_bundled=*/true));
-      }
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  absl::Status Load(const Path& found, bool is_bundled) {
-    // Another's library may take a name of ours, which must be said whatever the pipeline is.
-    if (!is_bundled) {
-      settings_.is_lazy = false;
-      RETURN_IF_ERROR(CatchUp());
-    }
-    const Path file = is_bundled ? found : Resolved(found);
-    if (!seen_.insert(file).second) return absl::OkStatus();
-    absl::Status status =
-        settings_.probes && !is_bundled ? Probe(file, loaded_.registry) : absl::OkStatus();
-    if (status.ok()) status = Open(file, is_bundled, loaded_.registry);
-    if (absl::IsAlreadyExists(status)) return status;
-    if (!status.ok()) loaded_.failures.push_back(Concat(file.string(), ": ", status.message()));
-    return absl::OkStatus();
-  }
-
-  LoadSettings settings_;
-  LoadedPlugins& loaded_;
-  std::set<Path> seen_;
-};
-
 }  // namespace
+
+std::string_view Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 SearchPath::SearchPath(const std::vector<std::string>& given) : given(given.begin(), given.end()) {
   // An empty entry does not mean the working directory, as it would in PATH.
@@ -143,6 +118,13 @@ SearchPath::SearchPath(const std::vector<std::string>& given) : given(given.begi
   bundled_data = prefix / "share/grapnel";
 }
 
+absl::Status SearchPath::Check() const {
+  for (const Path& place : given) {
+    if (!Exists(place)) return UsageError("--plugins ", place.string(), ": no such folder or file");
+  }
+  return absl::OkStatus();
+}
+
 std::vector<Path> SearchPath::ConfigFolders(std::string_view kind) const {
   std::vector<Path> folders;
   for (const std::vector<Path>* places : {&given, &from_environment}) {
@@ -153,25 +135,99 @@ std::vector<Path> SearchPath::ConfigFolders(std::string_view kind) const {
   return folders;
 }
 
-absl::Status LoadedPlugins::Require(std::string_view pass) {
-  Loader loader({}, *this);
-  if (registry.FindPass(pass) == nullptr) RETURN_IF_ERROR(loader.CatchUp(pass));
-  return registry.FindPass(pass) == nullptr ? loader.CatchUp() : absl::OkStatus();
-}
-
-absl::Status LoadPlugins(const SearchPath& path, LoadSettings settings, LoadedPlugins& loaded) {
-  Loader loader(settings, loaded);
+absl::Status LoadedPlugins::Find(const SearchPath& path, LoadSettings settings) {
   ASSIGN_OR_RETURN(const Bytes list, At("grapnel's install is incomplete",
                                         MapFile(path.bundled_plugins / kBundledList, 1 << 20)));
-  RETURN_IF_ERROR(loader.LoadFrom(path.bundled_plugins, absl::StrSplit(ToAbsl(list.view), '\n')));
-  for (const Path& place : path.given) {
-    if (!Exists(place)) return UsageError("--plugins ", place.string(), ": no such folder or file");
-    RETURN_IF_ERROR(loader.LoadFrom(place));
+  const std::set<std::string> bundled = absl::StrSplit(ToAbsl(list.view), '\n');
+  int rank = 0;
+  for (const Path& file : LibrariesIn(path.bundled_plugins)) {
+    const bool may_wait = bundled.contains(file.filename().string() + kOnDemand);
+    if (!may_wait && !bundled.contains(file.filename())) {
+      Consider(file, rank, settings.probes);
+      continue;
+    }
+    seen_.insert(file);
+    may_wait&& settings.is_lazy ? put_off_.push_back(file) : AddBundled(file);
   }
-  for (const Path& place : path.from_environment) {
-    if (Exists(place)) RETURN_IF_ERROR(loader.LoadFrom(place));
+  RETURN_IF_ERROR(path.Check());
+  for (const std::vector<Path>* places : {&path.given, &path.from_environment}) {
+    for (const Path& place : *places) {
+      ++rank;
+      for (const Path& file : LibrariesIn(place)) Consider(file, rank, settings.probes);
+    }
   }
   return absl::OkStatus();
+}
+
+absl::Status LoadedPlugins::Select(std::span<const Requirement> requirements) {
+  for (const Requirement& requirement : requirements) {
+    const auto is_known = [&] {
+      return requirement.plugin == kProgramName ||
+             std::ranges::count(libraries_, requirement.plugin, &Library::name) > 0;
+    };
+    if (!is_known()) CatchUp(requirement.plugin);
+    if (!is_known()) CatchUp();
+  }
+  ASSIGN_OR_RETURN(Selection selection, SelectLibraries(libraries_, requirements));
+  const Selection before = std::exchange(selection_, std::move(selection));
+  if (before.chosen == selection_.chosen) return absl::OkStatus();
+  if (!before.chosen.empty()) {
+    registry = Registry();
+    for (Library& library : libraries_) {
+      if (library.is_bundled) Register(library);
+    }
+  }
+  for (Library* library : selection_.chosen) {
+    // It may take a name of ours, which must be said whatever the pipeline is.
+    for (const std::string& pass : library->passes) CatchUp(pass);
+    Register(*library);
+  }
+  return absl::OkStatus();
+}
+
+void LoadedPlugins::Require(std::string_view pass) {
+  if (registry.FindPass(pass) == nullptr) CatchUp(pass);
+  if (registry.FindPass(pass) == nullptr) CatchUp();
+}
+
+std::vector<Path> LoadedPlugins::LibrariesIn(const Path& place) {
+  if (!Exists(place)) return {};
+  std::vector<Path> files = IsFolder(place) ? ListFolder(place) : std::vector<Path>{place};
+  std::erase_if(files,
+                [&](const Path& file) { return file != place && file.extension() != ".so"; });
+  if (!files.empty() && IsWritableByAll(place))
+    warnings.push_back(place.string() + ": anyone can write to it, and so run code as you");
+  return files;
+}
+
+void LoadedPlugins::Consider(const Path& file, int rank, bool probes) {
+  Library library = {.file = Resolved(file), .rank = rank};
+  if (!seen_.insert(library.file).second) return;
+  if (Note(library.file, probes ? ReadNamesInChild(library) : ReadNames(library)))
+    libraries_.push_back(std::move(library));
+}
+
+void LoadedPlugins::AddBundled(const Path& file) {
+  Library library = {.file = file, .is_bundled = true};
+  if (!Note(file, Open(library)) || !Note(file, registry.Add(file, true, library.entry))) return;
+  library.name = registry.plugins().back().name;
+  library.version = registry.plugins().back().version;
+  libraries_.push_back(std::move(library));
+}
+
+void LoadedPlugins::Register(Library& library) {
+  if (Note(library.file, Open(library)))
+    Note(library.file, registry.Add(library.file, library.is_bundled, library.entry));
+}
+
+void LoadedPlugins::CatchUp(std::optional<std::string_view> pass) {
+  for (const Path& file : std::exchange(put_off_, {}))
+    pass&& file.stem() != *pass ? put_off_.push_back(file) : AddBundled(file);
+}
+
+bool LoadedPlugins::Note(const Path& file, const absl::Status& status) {
+  if (!status.ok()) failures.push_back(Concat(file.string(), ": ", status.message()));
+  return status.ok();
 }
 
 }  // namespace grapnel::host

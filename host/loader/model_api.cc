@@ -13,7 +13,8 @@ Graph* EditFunction(grapnel_session* s, grapnel_graph handle) {
 
 uint32_t Flags(grapnel_session* s) {
   return (s->model.IsTrainable() ? GRAPNEL_MODEL_TRAINABLE : 0) |
-         (s->model.checkpoint ? GRAPNEL_MODEL_HAS_CHECKPOINT : 0);
+         (s->model.checkpoint ? GRAPNEL_MODEL_HAS_CHECKPOINT : 0) |
+         (s->model.is_live ? GRAPNEL_MODEL_LIVE : 0);
 }
 
 int32_t Producer(grapnel_session* s) { return s->model.producer; }
@@ -50,7 +51,7 @@ uint32_t FunctionFlags(grapnel_session* s, grapnel_graph handle) {
 size_t FunctionAttrs(grapnel_session* s, grapnel_graph handle, grapnel_named_attr* out,
                      size_t capacity) {
   const Graph* graph = s->ReadGraph(handle);
-  if (graph == nullptr) return 0;
+  if (graph == nullptr || !graph->is_function()) return 0;
   return Deliver(graph->data().attrs, out, capacity, [](const Attr& attr) {
     return grapnel_named_attr{ToC(attr.name), attr.value.get()};
   });

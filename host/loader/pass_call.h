@@ -14,11 +14,23 @@ struct Remark {
   friend auto operator<=>(const Remark&, const Remark&) = default;
 };
 
+struct Finding {
+  // One of GRAPNEL_SEVERITY_*.
+  int32_t severity = 0;
+  // The pass that found it, or "budget".
+  std::string source;
+  std::string rule;
+  Remark remark;
+
+  friend auto operator<=>(const Finding&, const Finding&) = default;
+};
+
 // What a pass said.
 struct PassNotes {
   std::map<std::string, int64_t, std::less<>> counters;
   std::vector<Remark> remarks;
   std::vector<std::string> warnings;
+  std::vector<Finding> findings;
 };
 
 // One run of one pass.
@@ -29,6 +41,8 @@ struct PassCall {
   // Remarks on these nodes are all kept. Of the others, only the first few are.
   std::span<const std::string> explained;
   PassNotes notes;
+  // How many findings it has reported, by severity.
+  std::map<int32_t, size_t> reported;
 };
 
 // The table that plugins are handed.

@@ -1,246 +1,166 @@
 #include "host/pipeline/pipeline.h"
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "host/pipeline/config_reader.h"
+#include "host/pipeline/options.h"
+#include "host/pipeline/patch.h"
 #include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
 
-constexpr int kDefaultRounds = 16;
-constexpr int kMaxRounds = 1000;
-constexpr int kMaxSteps = 10'000;
-constexpr size_t kMaxNestedFiles = 32;
+// Turns the names in a pipeline into what is registered under them.
+class Binder {
+ public:
+  explicit Binder(LoadedPlugins& plugins) : plugins_(plugins) {}
 
-absl::Status SetOption(PipelineStep& step, std::string_view name, const Json& json) {
-  const std::vector<Option>& options = step.pass->options;
-  const auto option = std::ranges::find(options, name, &Option::name);
-  if (option == options.end()) {
-    std::vector<std::string_view> known;
-    known.reserve(options.size());
-    for (const Option& each : options) known.push_back(each.name);
-    return UsageError(step.pass->name, " has no option ", Quoted(name), DidYouMean(name, known));
+  absl::Status Bind(PipelineStep& step) {
+    if (step.kind == PipelineStep::kPass) return At(step.origin, BindPass(step));
+    for (PipelineStep& inner : step.steps) RETURN_IF_ERROR(Bind(inner));
+    return absl::OkStatus();
   }
-  OptionValue& value = step.options[option - options.begin()];
-  const double number = json.is_number() ? json.get<double>() : NAN;
-  const bool in_range = number >= option->minimum && number <= option->maximum;
-  if (std::holds_alternative<bool>(value) && json.is_boolean()) {
-    value = json.get<bool>();
-  } else if (std::holds_alternative<int64_t>(value) && in_range && number == std::floor(number) &&
-             std::abs(number) < 0x1p63) {
-    value = json.get<int64_t>();
-  } else if (std::holds_alternative<double>(value) && in_range) {
-    value = number;
-  } else if (std::holds_alternative<std::string>(value) && json.is_string()) {
-    value = json.get<std::string>();
-  } else {
-    const std::string least =
-        std::isfinite(option->minimum) ? Concat(" from ", option->minimum) : "";
-    const std::string most =
-        std::isfinite(option->maximum) ? Concat(" up to ", option->maximum) : "";
-    const bool is_number =
-        std::holds_alternative<int64_t>(value) || std::holds_alternative<double>(value);
-    return UsageError(name, ": expected ", value.index() == 1 ? "an " : "a ", OptionTypeName(value),
-                      is_number ? least + most : "", ", not ",
-                      json.dump(-1, ' ', false, Json::error_handler_t::replace));
+
+  absl::Status Set(std::string_view assignment, PipelineStep& root) {
+    const size_t equals = assignment.find('=');
+    const size_t dot = assignment.rfind('.', equals);
+    if (equals == std::string_view::npos || dot == std::string_view::npos)
+      return UsageError("expected PASS.OPTION=VALUE");
+    ASSIGN_OR_RETURN(const Pass* pass, FindPass(assignment.substr(0, dot)));
+    ASSIGN_OR_RETURN(const size_t index,
+                     FindOption(*pass, assignment.substr(dot + 1, equals - dot - 1)));
+    ASSIGN_OR_RETURN(const OptionValue value,
+                     ParseOption(pass->options[index], assignment.substr(equals + 1)));
+    bool is_run = false;
+    ForEachNamedStep(root, [&](PipelineStep& step) {
+      if (step.pass != pass) return;
+      step.options[index] = value;
+      is_run = true;
+    });
+    return is_run ? absl::OkStatus() : UsageError("the pipeline does not run that pass");
   }
-  return absl::OkStatus();
-}
 
-absl::Status ReadPassKeys(const Json& json, PipelineStep& step) {
-  const Json options = json.value("options", Json::object());
-  if (!options.is_object()) return UsageError("options: expected an object");
-  if (step.pass == nullptr)
-    return options.empty() ? absl::OkStatus() : UsageError(kEstimateCosts, " has no options");
-  for (const auto& item : options.items())
-    RETURN_IF_ERROR(At("options", SetOption(step, item.key(), item.value())));
-  if (!json.contains("timeout_seconds") && !json.contains("memory_cap")) return absl::OkStatus();
-  RETURN_IF_ERROR(ReadNumber(json, "timeout_seconds", 1e-3, 1e9, step.limits.emplace().seconds));
-  return ReadSize(json, "memory_cap", step.limits->memory_bytes);
-}
-
-void CollectSteps(PipelineStep& step, std::vector<PipelineStep*>& passes) {
-  if (step.pass != nullptr) passes.push_back(&step);
-  for (PipelineStep& inner : step.steps) CollectSteps(inner, passes);
-}
-
-}  // namespace
-
-absl::Status PipelineReader::AppendPipeline(std::string_view name_or_file) {
-  ASSIGN_OR_RETURN(PipelineStep step, ReadFile(name_or_file));
-  pipeline_.root.steps.push_back(std::move(step));
-  return absl::OkStatus();
-}
-
-absl::Status PipelineReader::AppendPass(std::string_view name) {
-  ASSIGN_OR_RETURN(PipelineStep step, At("--passes", StepForPass(name)));
-  pipeline_.root.steps.push_back(std::move(step));
-  return absl::OkStatus();
-}
-
-absl::Status PipelineReader::Set(std::string_view assignment) {
-  const std::string place = "--set " + Quoted(assignment);
-  const size_t equals = assignment.find('=');
-  const size_t dot = assignment.rfind('.', equals);
-  if (equals == std::string_view::npos || dot == std::string_view::npos)
-    return UsageError(place, ": expected PASS.OPTION=VALUE");
-  ASSIGN_OR_RETURN(const PipelineStep wanted, At(place, StepForPass(assignment.substr(0, dot))));
-  const std::string_view option = assignment.substr(dot + 1, equals - dot - 1);
-  const std::string text(assignment.substr(equals + 1));
-  std::vector<PipelineStep*> steps;
-  CollectSteps(pipeline_.root, steps);
-  std::erase_if(steps, [&](const PipelineStep* step) { return step->pass != wanted.pass; });
-  if (steps.empty()) return UsageError(place, ": the pipeline does not run that pass");
-  for (PipelineStep* step : steps) {
-    // A string option takes the text as it stands, even if it looks like a number.
-    if (SetOption(*step, option, text).ok()) continue;
-    RETURN_IF_ERROR(At(place, SetOption(*step, option, ParseJson(text).value_or(Json(text)))));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<PipelineStep> PipelineReader::ReadFile(std::string_view name_or_file) {
-  ASSIGN_OR_RETURN(Path path, FindConfig("pipeline", name_or_file, folders_));
-  // A file that one config names is found from that config, wherever the command runs.
-  if (!open_.empty() && path == name_or_file) path = open_.back().parent_path() / path;
-  if (std::ranges::count(open_, path) > 0 || open_.size() == kMaxNestedFiles) {
-    return UsageError("the pipeline ", path.string(),
-                      " includes itself, or pipelines nest more than ", kMaxNestedFiles, " deep");
-  }
-  ASSIGN_OR_RETURN(const Json config, ReadJsonFile(path));
-  open_.push_back(path);
-  absl::StatusOr<PipelineStep> step = At(path.string(), ReadConfig(config));
-  open_.pop_back();
-  return step;
-}
-
-absl::StatusOr<PipelineStep> PipelineReader::ReadConfig(const Json& config) {
-  RETURN_IF_ERROR(CheckVersion(config));
-  RETURN_IF_ERROR(
-      CheckKeys(config, {"$schema", "version", "description", "cost_handlers", "passes"}));
-  std::string description;
-  RETURN_IF_ERROR(ReadString(config, "description", description));
-  RETURN_IF_ERROR(
-      At("cost_handlers", ReadCostHandlers(config.value("cost_handlers", Json::array()))));
-  PipelineStep group;
-  RETURN_IF_ERROR(ReadSteps(config, "passes", group));
-  return group;
-}
-
-absl::Status PipelineReader::ReadCostHandlers(const Json& names) {
-  if (!names.is_array() ||
-      !std::all_of(names.begin(), names.end(), std::mem_fn(&Json::is_string))) {
-    return UsageError("expected a list of names");
-  }
-  for (const Json& json : names) {
-    const auto& name = json.get_ref<const std::string&>();
-    const Handler* handler = plugins_.registry.FindHandler(GRAPNEL_COST_HANDLER, name);
-    if (handler != nullptr) {
-      pipeline_.cost_handlers.push_back(handler);
-      continue;
-    }
+  absl::StatusOr<const Handler*> FindCostHandler(std::string_view name) const {
+    const std::string_view what = HandlerKindName(GRAPNEL_COST_HANDLER);
+    RETURN_IF_ERROR(CheckUnambiguous(what, name));
+    if (const Handler* handler = plugins_.registry.FindHandler(GRAPNEL_COST_HANDLER, name))
+      return handler;
     std::vector<std::string_view> known;
     for (const Handler& each : plugins_.registry.handlers()) {
       if (each.kind == GRAPNEL_COST_HANDLER) known.push_back(each.name);
     }
-    return NoSuch("cost handler", name, known);
+    return NoSuch(what, name, known);
   }
-  return absl::OkStatus();
-}
 
-absl::Status PipelineReader::ReadSteps(const Json& object, const char* key, PipelineStep& parent) {
-  if (!object.contains(key) || !object[key].is_array())
-    return UsageError(key, ": expected a list of steps");
-  for (const Json& json : object[key]) {
-    ASSIGN_OR_RETURN(PipelineStep step,
-                     At(Concat(key, "[", parent.steps.size(), "]"), ReadStep(json)));
-    parent.steps.push_back(std::move(step));
+  // The error, and the libraries that could not be loaded, since what is missing may be in one.
+  absl::Status WithFailures(const absl::Status& status) const {
+    if (status.ok()) return status;
+    std::string message(status.message());
+    for (const std::string& failure : plugins_.failures)
+      message += Concat(" (it may be in ", failure, ")");
+    return UsageError(message);
   }
-  return absl::OkStatus();
-}
 
-absl::StatusOr<PipelineStep> PipelineReader::ReadStep(const Json& json) {
-  if (++step_count_ > kMaxSteps)
-    return UsageError("the pipeline has more than ", kMaxSteps, " steps");
-  if (json.is_string()) return StepForPass(json.get_ref<const std::string&>());
-  ASSIGN_OR_RETURN(PipelineStep step, ReadStepBody(json));
-  int keep_if = -1;
-  int on_error = 0;
-  RETURN_IF_ERROR(ReadChoice(json, "keep_if", {"faster", "less_memory"}, keep_if));
-  RETURN_IF_ERROR(ReadChoice(json, "on_error", {"fail", "skip"}, on_error));
-  step.keep_if = static_cast<PipelineStep::KeepIf>(keep_if + 1);
-  step.skips_errors = on_error == 1;
-  return step;
-}
-
-absl::StatusOr<PipelineStep> PipelineReader::ReadStepBody(const Json& json) {
-  std::string name;
-  if (json.contains("pass")) {
-    RETURN_IF_ERROR(CheckKeys(
-        json, {"pass", "options", "timeout_seconds", "memory_cap", "keep_if", "on_error"}));
-    RETURN_IF_ERROR(ReadString(json, "pass", name));
-    ASSIGN_OR_RETURN(PipelineStep step, StepForPass(name));
-    RETURN_IF_ERROR(ReadPassKeys(json, step));
-    return step;
-  }
-  if (json.contains("pipeline")) {
-    RETURN_IF_ERROR(CheckKeys(json, {"pipeline", "keep_if", "on_error"}));
-    RETURN_IF_ERROR(ReadString(json, "pipeline", name));
-    return ReadFile(name);
-  }
-  if (!json.contains("repeat")) {
-    RETURN_IF_ERROR(CheckKeys(json, {"pass", "pipeline", "repeat", "options", "max_rounds",
-                                     "timeout_seconds", "memory_cap", "keep_if", "on_error"}));
-    return UsageError("a step needs \"pass\", \"repeat\" or \"pipeline\"");
-  }
-  RETURN_IF_ERROR(CheckKeys(json, {"repeat", "max_rounds", "keep_if", "on_error"}));
-  double rounds = kDefaultRounds;
-  RETURN_IF_ERROR(ReadNumber(json, "max_rounds", 1, kMaxRounds, rounds));
-  if (rounds != std::floor(rounds)) return UsageError("max_rounds: expected a whole number");
-  PipelineStep step = {.kind = PipelineStep::kRepeat, .max_rounds = static_cast<int>(rounds)};
-  RETURN_IF_ERROR(ReadSteps(json, "repeat", step));
-  return step;
-}
-
-absl::StatusOr<PipelineStep> PipelineReader::StepForPass(std::string_view name) {
-  if (name == kEstimateCosts) return PipelineStep{PipelineStep::kEstimate};
-  RETURN_IF_ERROR(plugins_.Require(name));
-  PipelineStep step = {PipelineStep::kPass, plugins_.registry.FindPass(name)};
-  if (step.pass != nullptr) {
+ private:
+  absl::Status BindPass(PipelineStep& step) {
+    ASSIGN_OR_RETURN(step.pass, FindPass(step.name));
     for (const Option& option : step.pass->options) step.options.push_back(option.default_value);
-    return step;
+    if (!step.given_options) return absl::OkStatus();
+    for (const auto& item : step.given_options->items()) {
+      ASSIGN_OR_RETURN(const size_t index, At("options", FindOption(*step.pass, item.key())));
+      ASSIGN_OR_RETURN(
+          step.options[index],
+          At("options", OptionFromJson(step.pass->options[index], item.value(), step.folder)));
+    }
+    return absl::OkStatus();
   }
-  std::vector<std::string_view> known = {kEstimateCosts};
-  for (const auto& entry : plugins_.registry.passes()) known.push_back(entry.first);
-  return NoSuch("pass", name, known);
+
+  absl::StatusOr<const Pass*> FindPass(std::string_view name) {
+    plugins_.Require(name);
+    RETURN_IF_ERROR(CheckUnambiguous("pass", name));
+    if (const Pass* pass = plugins_.registry.FindPass(name)) return pass;
+    for (const auto& [library, why] : plugins_.passed_over()) {
+      if (!library->passes.contains(std::string(name))) continue;
+      return UsageError("the pass ", Quoted(name), " is in ", library->file.string(),
+                        ", which is passed over: ", why);
+    }
+    std::vector<std::string_view> known = {kEstimateCosts};
+    for (const auto& entry : plugins_.registry.passes()) known.push_back(entry.first);
+    return NoSuch("pass", name, known);
+  }
+
+  absl::Status CheckUnambiguous(std::string_view what, std::string_view name) const {
+    for (const Clash& clash : plugins_.registry.clashes()) {
+      if (clash.what == what && clash.name == name)
+        return Error(clash.Message(), "; remove one of them");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status NoSuch(std::string_view what, std::string_view name,
+                      const std::vector<std::string_view>& known) const {
+    return WithFailures(UsageError("no ", what, " ", Quoted(name), DidYouMean(name, known)));
+  }
+
+  LoadedPlugins& plugins_;
+};
+
+absl::StatusOr<PipelineStep> ReadRequested(const PipelineRequest& request, ConfigReader& reader) {
+  PipelineStep group;
+  if (!request.pipeline.empty()) {
+    ASSIGN_OR_RETURN(group.steps.emplace_back(), reader.Read(request.pipeline));
+  }
+  for (const std::string& pass : request.passes) group.steps.push_back(NamedStep(pass, "--passes"));
+  if (!request.last_pass.empty() && !NamesIn(group).contains(request.last_pass))
+    group.steps.push_back(NamedStep(request.last_pass, "the command"));
+  Patch patch;
+  for (const std::string& pass : request.without) {
+    RETURN_IF_ERROR(At(request.without_label, CheckIsIn(group, pass)));
+    patch[pass].replacement.emplace();
+  }
+  RETURN_IF_ERROR(ApplyPatch(patch, group));
+  return group;
 }
 
-absl::Status PipelineReader::NoSuch(std::string_view what, std::string_view name,
-                                    const std::vector<std::string_view>& known) const {
-  std::string message = Concat("no ", what, " ", Quoted(name), DidYouMean(name, known));
-  for (const std::string& failure : plugins_.failures)
-    message += Concat(" (it may be in ", failure, ")");
-  return UsageError(message);
+}  // namespace
+
+absl::StatusOr<Pipeline> ReadPipeline(const PipelineRequest& request,
+                                      const std::vector<Path>& folders, LoadedPlugins& plugins) {
+  Pipeline pipeline;
+  ConfigReader reader(folders, pipeline);
+  if (!request.before.empty()) {
+    ASSIGN_OR_RETURN(pipeline.root.steps.emplace_back(), reader.Read(request.before));
+  }
+  ASSIGN_OR_RETURN(pipeline.root.steps.emplace_back(), ReadRequested(request, reader));
+
+  Binder binder(plugins);
+  RETURN_IF_ERROR(binder.WithFailures(plugins.Select(pipeline.requirements)));
+  for (const auto& [name, origin] : reader.cost_handlers()) {
+    ASSIGN_OR_RETURN(pipeline.cost_handlers.emplace_back(),
+                     At(origin, binder.FindCostHandler(name)));
+  }
+  RETURN_IF_ERROR(binder.Bind(pipeline.root));
+  for (const std::string& setting : request.settings)
+    RETURN_IF_ERROR(At(Concat(request.settings_label, " ", Quoted(setting)),
+                       binder.Set(setting, pipeline.root)));
+  return pipeline;
 }
 
-Json OptionToJson(const OptionValue& value) {
-  return std::visit([](const auto& held) { return Json(held); }, value);
-}
-
-std::string_view OptionTypeName(const OptionValue& value) {
-  static constexpr std::string_view kNames[] = {"bool", "int", "float", "string"};
-  return kNames[value.index()];
-}
-
-Json OneStepConfig(const PipelineStep& step) {
-  Json json = {{"pass", step.pass->name}, {"options", Json::object()}};
-  for (size_t i = 0; i < step.options.size(); ++i)
-    json["options"][step.pass->options[i].name] = OptionToJson(step.options[i]);
-  if (step.limits)
-    json.update(
-        {{"timeout_seconds", step.limits->seconds}, {"memory_cap", step.limits->memory_bytes}});
-  return {{"version", kConfigVersion}, {"passes", Json::array({json})}};
+std::vector<const Plugin*> PluginsUsed(const Pipeline& pipeline, const Registry& registry) {
+  std::set<const Plugin*> runs;
+  ForEachNamedStep(pipeline.root, [&](const PipelineStep& step) {
+    if (step.pass != nullptr) runs.insert(step.pass->plugin);
+  });
+  for (const Handler& handler : registry.handlers()) runs.insert(handler.plugin);
+  std::vector<const Plugin*> used;
+  for (const Plugin& plugin : registry.plugins()) {
+    if (runs.contains(&plugin) || !plugin.op_signatures.empty() ||
+        std::ranges::count(pipeline.requirements, plugin.name, &Requirement::plugin) > 0) {
+      used.push_back(&plugin);
+    }
+  }
+  std::ranges::stable_sort(used, {}, &Plugin::name);
+  return used;
 }
 
 }  // namespace grapnel::host

@@ -1,4 +1,4 @@
-// A pipeline, read from its config and checked whole before any pass runs.
+// A pipeline, read from its configs and checked whole before any pass runs.
 #ifndef GRAPNEL_HOST_PIPELINE_PIPELINE_H_
 #define GRAPNEL_HOST_PIPELINE_PIPELINE_H_
 
@@ -25,51 +25,61 @@ struct PipelineStep {
   int max_rounds = 1;
   KeepIf keep_if = kAlways;
   bool skips_errors = false;
+
+  // The pass and its options as they are written, and the folder that paths in those start from.
+  // Which plugin the name means is known only when every config has been read.
+  std::string name;
+  std::shared_ptr<const Json> given_options;
+  Path folder;
+  // Such as "bundled:default: passes[0]: repeat[3]".
+  std::string origin;
 };
 
 struct Pipeline {
   PipelineStep root;
   std::vector<const Handler*> cost_handlers;
+  std::vector<Requirement> requirements;
+  // Names or files, for the nodes that are placed on their kinds.
+  std::vector<std::string> devices;
+  // For when neither a flag nor the environment gives one. The outermost config that has one wins.
+  int64_t memory_limit = 0;
+  Path report_folder;
+  // One for each name that led to a file which hides a bundled one.
+  std::vector<std::string> notes;
 };
 
-// All errors are usage errors that give the place, and the nearest valid word if there is one.
-class PipelineReader {
- public:
-  PipelineReader(LoadedPlugins& plugins, std::vector<Path> folders)
-      : plugins_(plugins), folders_(std::move(folders)) {}
-
-  // Each adds steps at the end.
-  absl::Status AppendPipeline(std::string_view name_or_file);
-  absl::Status AppendPass(std::string_view name);
+// What a command line or the environment asks for. The steps run in the order of these members.
+struct PipelineRequest {
+  // A pipeline that the command itself needs, so that `without` spares it. Empty for none.
+  std::string before;
+  // A name or a file. Empty for none.
+  std::string pipeline;
+  std::vector<std::string> passes;
+  // A pass that ends the pipeline unless that runs it anyway. Empty for none.
+  std::string last_pass;
+  std::vector<std::string> without;
   // PASS.OPTION=VALUE, for every step that runs the pass.
-  absl::Status Set(std::string_view assignment);
+  std::vector<std::string> settings;
 
-  const Pipeline& pipeline() const { return pipeline_; }
-
- private:
-  absl::StatusOr<PipelineStep> ReadFile(std::string_view name_or_file);
-  absl::StatusOr<PipelineStep> ReadConfig(const Json& config);
-  absl::Status ReadCostHandlers(const Json& names);
-  absl::Status ReadSteps(const Json& object, const char* key, PipelineStep& parent);
-  absl::StatusOr<PipelineStep> ReadStep(const Json& json);
-  absl::StatusOr<PipelineStep> ReadStepBody(const Json& json);
-  absl::StatusOr<PipelineStep> StepForPass(std::string_view name);
-  absl::Status NoSuch(std::string_view what, std::string_view name,
-                      const std::vector<std::string_view>& known) const;
-
-  LoadedPlugins& plugins_;
-  std::vector<Path> folders_;
-  Pipeline pipeline_;
-  // The files that are being read, outermost first.
-  std::vector<Path> open_;
-  int step_count_ = 0;
+  // What errors call the last two.
+  std::string_view without_label = "--without";
+  std::string_view settings_label = "--set";
 };
 
-Json OptionToJson(const OptionValue& value);
-// "bool", "int", "float" or "string".
-std::string_view OptionTypeName(const OptionValue& value);
-// A config that runs just this step of a pass.
-Json OneStepConfig(const PipelineStep& step);
+// Also selects the versions of `plugins`. The last of `folders` is the bundled one. An error gives
+// the place, and the nearest valid word if there is one.
+absl::StatusOr<Pipeline> ReadPipeline(const PipelineRequest& request,
+                                      const std::vector<Path>& folders, LoadedPlugins& plugins);
+
+// Calls `use` for each step under `step` that names a pass or `estimate_costs`.
+template <typename Step, typename Use>
+void ForEachNamedStep(Step& step, const Use& use) {
+  if (step.kind == PipelineStep::kPass || step.kind == PipelineStep::kEstimate) use(step);
+  for (Step& inner : step.steps) ForEachNamedStep(inner, use);
+}
+
+// Those that can have a say in a run: what the pipeline names, and all that bring handlers or ops.
+std::vector<const Plugin*> PluginsUsed(const Pipeline& pipeline, const Registry& registry);
 
 }  // namespace grapnel::host
 

@@ -29,7 +29,29 @@ std::vector<PassTotal> TotalsByPass(std::span<const StepRecord> records);
 // How often each op occurs, in functions too.
 std::map<std::string, int64_t> CountOps(const Model& model);
 
+// Each once, the gravest first. A step that failed or was undone has none.
+std::vector<Finding> FindingsOf(std::span<const StepRecord> records);
+// "note", "warning" or "error".
+std::string_view SeverityName(int32_t severity);
+// "node: text [source/rule]".
+std::string FormatFinding(const Finding& finding);
+
+// The passes that left a change, and that say that they give something up.
+std::vector<const Pass*> PassesThatGaveUp(std::span<const StepRecord> records,
+                                          const Registry& registry);
+// Of "bits", "values", "effects" and "interface".
+std::vector<std::string> PartsGivenUp(const Pass& pass);
+// "strip_debug gives up effects: Failed checks raise no error."
+std::string FormatGivesUp(const Pass& pass);
+
 Json StepsToJson(std::span<const StepRecord> records);
+Json FindingsToJson(std::span<const Finding> findings);
+
+// What every JSON report holds: the program, the plugins and the pipeline that ran, and what they
+// did. It hashes each plugin's file.
+absl::StatusOr<Json> RunToJson(const Pipeline& pipeline, const Registry& registry,
+                               std::span<const StepRecord> records,
+                               const std::vector<std::string>& warnings);
 
 // "node: text", and in which function.
 std::string FormatRemark(const Remark& remark);

@@ -63,7 +63,10 @@ absl::StatusOr<bool> Runner::RunIfItPays(const PipelineStep& step) {
 void Runner::Undo(size_t first_record, std::string_view why) {
   analysis_.model().journal().Rollback();
   analysis_.Forget();
+  bool saw_undone_edits = false;
   for (StepRecord& record : std::span(records_).subspan(first_record)) {
+    saw_undone_edits |= record.changed;
+    if (saw_undone_edits) record.notes.findings.clear();
     if (std::exchange(record.changed, false)) {
       record.undone_by = why;
       settled_.clear();
@@ -119,6 +122,13 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
   absl::StatusOr<bool> changed = CallAndVerify(step, call);
   if (changed.ok() && *changed) {
     if (const absl::Status status = CheckValues(step, record); !status.ok()) changed = status;
+  }
+  if (changed.ok() && *changed && settings_.veto) {
+    if (const std::string_view why = settings_.veto(model); !why.empty()) {
+      call.notes.warnings.push_back(Concat("was undone, since ", why));
+      record.undone_by = "tensorflow";
+      changed = false;
+    }
   }
   record.changed = changed.ok() && *changed;
   if (record.changed) {

@@ -50,6 +50,8 @@ struct RunSettings {
   // Each may be null.
   std::function<void(const Pass&, int64_t number, bool runs)> before_pass;
   std::function<absl::Status(const StepRecord&, int64_t number)> after_pass;
+  // After a pass that edits: why its edits must be undone, or nothing.
+  std::function<std::string_view(const Model&)> veto;
   // With the model as the step found it. Returns words to add to the error.
   std::function<std::string(const PipelineStep&, const StepRecord&)> on_failure;
 };

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "host/values/sized.h"
 
 namespace grapnel::host {
@@ -24,18 +25,35 @@ absl::Status CheckName(std::string_view name) {
   return Error("the name ", Quoted(name), " must be made of letters, digits and _.-");
 }
 
+absl::StatusOr<OptionItem> ReadDefault(const Option& option, const grapnel_option_value& given) {
+  if (option.type == GRAPNEL_OPTION_BOOL) return given.integer != 0;
+  if (option.type == GRAPNEL_OPTION_INT) return given.integer;
+  if (option.type == GRAPNEL_OPTION_FLOAT) return given.real;
+  if (option.type != GRAPNEL_OPTION_ENUM) return std::string(FromC(given.text));
+  if (given.integer >= 0 && given.integer < std::ssize(option.choices))
+    return option.choices[given.integer];
+  return Error("the default of the option ", Quoted(option.name), " is none of its choices");
+}
+
 absl::StatusOr<Option> ReadOption(const grapnel_option* descriptor) {
   const auto raw = ReadSized(descriptor, {.minimum = -HUGE_VAL, .maximum = HUGE_VAL});
-  if (!raw || raw->type < GRAPNEL_OPTION_BOOL || raw->type > GRAPNEL_OPTION_STRING) {
+  const int32_t type = raw ? raw->type & ~GRAPNEL_OPTION_LIST : 0;
+  if (!raw || type < GRAPNEL_OPTION_BOOL || type > GRAPNEL_OPTION_PATH)
     return Error("an option's descriptor is malformed");
-  }
-  const grapnel_option_value& given = raw->default_value;
-  Option option = {Text(raw->name), Text(raw->summary), given.integer != 0, raw->minimum,
-                   raw->maximum};
-  if (raw->type == GRAPNEL_OPTION_INT) option.default_value = given.integer;
-  if (raw->type == GRAPNEL_OPTION_FLOAT) option.default_value = given.real;
-  if (raw->type == GRAPNEL_OPTION_STRING) option.default_value = std::string(FromC(given.text));
+  Option option = {.name = Text(raw->name),
+                   .summary = Text(raw->summary),
+                   .type = type,
+                   .is_list = type != raw->type,
+                   .minimum = raw->minimum,
+                   .maximum = raw->maximum};
   RETURN_IF_ERROR(CheckName(option.name));
+  if (type == GRAPNEL_OPTION_ENUM)
+    option.choices = absl::StrSplit(Text(raw->choices), ' ', absl::SkipEmpty());
+  for (const grapnel_option_value& given : option.is_list
+                                               ? ListOf(raw->default_items, raw->default_item_count)
+                                               : ListOf(&raw->default_value, 1)) {
+    ASSIGN_OR_RETURN(option.default_value.emplace_back(), ReadDefault(option, given));
+  }
   return option;
 }
 
@@ -77,12 +95,6 @@ absl::StatusOr<Handler> ReadHandler(const grapnel_handler* descriptor) {
   return handler;
 }
 
-absl::Status Clash(std::string_view what, std::string_view name, std::string_view first,
-                   std::string_view second) {
-  return absl::AlreadyExistsError(Concat("the ", what, " ", Quoted(name), " is in both ", first,
-                                         " and ", second, "; remove one of them"));
-}
-
 }  // namespace
 
 std::string_view HandlerKindName(int32_t kind) {
@@ -92,6 +104,11 @@ std::string_view HandlerKindName(int32_t kind) {
 }
 
 std::string AbiName(uint32_t abi) { return Concat(abi >> 16, ".", abi & 0xFFFF); }
+
+std::string Clash::Message() const {
+  return Concat("the ", what, " ", Quoted(name), " is in both ", first->file, " and ",
+                second->file);
+}
 
 absl::Status Registry::Add(std::string file, bool is_bundled, const grapnel_plugin* entry) {
   const auto descriptor = ReadSized(entry);
@@ -107,8 +124,6 @@ absl::Status Registry::Add(std::string file, bool is_bundled, const grapnel_plug
   std::vector<Pass> passes;
   for (const grapnel_pass* raw : ListOf(descriptor->passes, descriptor->pass_count)) {
     ASSIGN_OR_RETURN(Pass pass, ReadPass(raw));
-    if (const Pass* twin = FindPass(pass.name))
-      return Clash("pass", pass.name, twin->plugin->file, plugin.file);
     if (std::ranges::count(passes, pass.name, &Pass::name) > 0)
       return Error("it has two passes named ", Quoted(pass.name));
     passes.push_back(std::move(pass));
@@ -116,9 +131,6 @@ absl::Status Registry::Add(std::string file, bool is_bundled, const grapnel_plug
   std::vector<Handler> handlers;
   for (const grapnel_handler* raw : ListOf(descriptor->handlers, descriptor->handler_count)) {
     ASSIGN_OR_RETURN(Handler handler, ReadHandler(raw));
-    if (const Handler* twin = FindHandler(handler.kind, handler.name)) {
-      return Clash(HandlerKindName(handler.kind), handler.name, twin->plugin->file, plugin.file);
-    }
     handlers.push_back(std::move(handler));
   }
   std::vector<OpSignature> signatures;
@@ -138,8 +150,17 @@ absl::Status Registry::Add(std::string file, bool is_bundled, const grapnel_plug
   }
 
   const Plugin* added = &plugins_.emplace_back(std::move(plugin));
-  for (Pass& pass : passes) (passes_[pass.name] = pass).plugin = added;
-  for (Handler& handler : handlers) handlers_.emplace_back(std::move(handler)).plugin = added;
+  for (Pass& pass : passes) {
+    pass.plugin = added;
+    const auto [kept, is_new] = passes_.try_emplace(pass.name, pass);
+    if (!is_new) clashes_.push_back({"pass", pass.name, kept->second.plugin, added});
+  }
+  for (Handler& handler : handlers) {
+    const Handler* twin = FindHandler(handler.kind, handler.name);
+    if (twin != nullptr && twin->plugin != added)
+      clashes_.push_back({HandlerKindName(handler.kind), handler.name, twin->plugin, added});
+    handlers_.emplace_back(std::move(handler)).plugin = added;
+  }
   for (OpSignature& signature : signatures) ops_.Add(std::move(signature));
   return absl::OkStatus();
 }

@@ -20,15 +20,22 @@ struct Plugin {
   std::vector<std::string> op_signatures;
 };
 
-// In the order of GRAPNEL_OPTION_*.
-using OptionValue = std::variant<bool, int64_t, double, std::string>;
+// An enum is held as its word.
+using OptionItem = std::variant<bool, int64_t, double, std::string>;
+// One item, unless the option is a list.
+using OptionValue = std::vector<OptionItem>;
 
 struct Option {
   std::string name;
   std::string summary;
+  // Of an item: one of GRAPNEL_OPTION_*.
+  int32_t type = 0;
+  bool is_list = false;
   OptionValue default_value;
   double minimum = 0;
   double maximum = 0;
+  // The words of an enum.
+  std::vector<std::string> choices;
 };
 
 struct Pass {
@@ -60,10 +67,21 @@ std::string_view HandlerKindName(int32_t kind);
 // "1.0".
 std::string AbiName(uint32_t abi);
 
+// Two files register one name. That matters only to a pipeline that uses the name.
+struct Clash {
+  std::string Message() const;
+
+  // "pass", or the kind of a handler.
+  std::string_view what;
+  std::string name;
+  const Plugin* first;
+  const Plugin* second;
+};
+
 class Registry {
  public:
-  // Checks a plugin's descriptors and takes all of them or none. The error is kAlreadyExists for a
-  // name that another file has taken.
+  // Checks a plugin's descriptors and takes all of them or none. A name that another file has taken
+  // goes on finding what that file registered.
   absl::Status Add(std::string file, bool is_bundled, const grapnel_plugin* entry);
 
   const std::deque<Plugin>& plugins() const { return plugins_; }
@@ -72,6 +90,7 @@ class Registry {
   // In the order of loading.
   const std::deque<Handler>& handlers() const { return handlers_; }
   const OpCatalog& ops() const { return ops_; }
+  const std::vector<Clash>& clashes() const { return clashes_; }
 
   const Pass* FindPass(std::string_view name) const;
   const Handler* FindHandler(int32_t kind, std::string_view name) const;
@@ -81,6 +100,7 @@ class Registry {
   std::map<std::string, Pass, std::less<>> passes_;
   std::deque<Handler> handlers_;
   OpCatalog ops_;
+  std::vector<Clash> clashes_;
 };
 
 }  // namespace grapnel::host

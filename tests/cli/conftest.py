@@ -64,3 +64,14 @@ def classifier():
 def test_plugins():
     """The folder that the plugins of tests/plugins are built into, one to a subfolder."""
     return BINARY.parents[1] / "tests/plugins"
+
+
+@pytest.fixture
+def saved_model(write, classifier):
+    """The classifier as the folder `model`, with a signature to serve and one to train."""
+    signatures = "".join(
+        f'signature_def {{ key: "{key}" value {{ outputs {{ key: "y" value {{ name: "{name}:0" }} }} }} }}'
+        for key, name in (("serving_default", "scores"), ("train", "loss"))
+    )
+    graph = f'meta_info_def {{ tags: "serve" }} graph_def {{ {classifier.read_text()} }} {signatures}'
+    return write("model/saved_model.pbtxt", f"saved_model_schema_version: 1 meta_graphs {{ {graph} }}").parent

@@ -45,8 +45,9 @@ def packages(tmp_path_factory):
     return folder
 
 
-def test_the_tutorial_does_what_it_shows(prefix, tmp_path):
-    page = (ROOT / "docs/tutorial.md").read_text()
+@pytest.mark.parametrize("name", ["tutorial", "shipping"])
+def test_a_page_does_what_it_shows(name, prefix, tmp_path):
+    page = (ROOT / f"docs/{name}.md").read_text()
     steps = re.findall(r"```sh\n(.*?)```\n```text\n(.*?)```", page, re.DOTALL)
     assert len(steps) == page.count("```sh") > 0
     end = "end of step"

@@ -8,7 +8,10 @@ namespace grapnel::host::fuzz {
 namespace {
 
 constexpr std::string_view kEveryKey = R"(// A comment.
-{"version": 1, "description": "", "cost_handlers": [], "passes": [
+{"version": 1, "description": "", "cost_handlers": [], "devices": ["gpu"], "memory_limit": "1GiB",
+  "requires": {"grapnel": ">=0.1, <99", "prune": {"version": ">=1"}}, "passes": [
+  {"pipeline": "bundled:default", "without": ["prune"], "before": {"fold_padding": ["prune"]},
+   "after": {"fold_padding": [{"passes": []}]}, "replace": {"constant_folding": ["prune"]}},
   "estimate_costs",
   {"repeat": ["prune", {"pipeline": "cpu", "on_error": "skip"}], "max_rounds": 3},
   {"pass": "recomputation", "options": {"max_slowdown": 1.5, "warn": false}, "keep_if": "faster",
@@ -29,8 +32,8 @@ bool RunDevice(const Json& json) {
 bool RunConfig(std::string_view input) {
   const absl::StatusOr<Json> json = ParseJson(input);
   if (!json.ok()) return false;
-  PipelineReader reader(Plugins(), ConfigFolders("pipelines"));
-  const absl::Status status = reader.AppendPipeline(WriteScratch("ours.json", input).string());
+  const PipelineRequest request = {.pipeline = WriteScratch("ours.json", input).string()};
+  const absl::Status status = ReadPipeline(request, ConfigFolders("pipelines"), Plugins()).status();
   Require(status.ok() || absl::IsInvalidArgument(status), "an error is no usage error");
   return RunDevice(*json) || status.ok();
 }

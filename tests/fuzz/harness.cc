@@ -31,7 +31,7 @@ LoadedPlugins& Plugins() {
     path.from_environment.clear();
     SilenceProtobuf();
     auto* loaded = new LoadedPlugins;
-    Require(LoadPlugins(path, {}, *loaded), "the plugins do not load");
+    Require(loaded->Find(path, {}), "the plugins do not load");
     for (const std::string& failure : loaded->failures) Require(false, failure);
     return loaded;
   }();

@@ -6,12 +6,14 @@ namespace grapnel::host::fuzz {
 namespace {
 
 PipelineStep EveryPipeline() {
-  PipelineReader reader(Plugins(), ConfigFolders("pipelines"));
-  Require(reader.AppendPass(kEstimateCosts), "no estimate");
+  PipelineStep all = {.steps = {{PipelineStep::kEstimate}}};
   for (const char* name : {"serving", "data", "memory", "debug_stripper"}) {
-    Require(reader.AppendPipeline(name), "a bundled pipeline is malformed");
+    all.steps.push_back(
+        Must(ReadPipeline({.pipeline = name}, ConfigFolders("pipelines"), Plugins()),
+             "a bundled pipeline is malformed")
+            .root);
   }
-  return reader.pipeline().root;
+  return all;
 }
 
 bool RunPasses(std::string_view input) {
