@@ -42,6 +42,9 @@ struct OpCall {
   // For cost handlers.
   grapnel_work* work = nullptr;
   std::vector<FunctionCharge> charges;
+
+  // From a shape function: why the op cannot run on these inputs.
+  std::string rejection;
 };
 
 // Calls a handler through the ABI, and returns whether it answered. The loader supplies it.

@@ -165,7 +165,9 @@ void Inference::ComputeFeed(const Node& node, OpCall& call) {
                     &origin.attrs,          this,      tensor.node};
     blind.input_facts.assign(origin.input_count, pool_.unknown());
     blind.output_facts.assign(origin.output_count(), pool_.unknown());
-    const bool is_declared = origin.role() == Role::kConst;
+    const bool is_declared = origin.role() == Role::kConst ||
+                             (origin.op == "IdentityN" &&
+                              graph_[origin.edges[tensor.port].node].role() == Role::kPlaceholder);
     if (!is_declared && (origin.calls_functions || analysis_.handlers().Ask(blind) == nullptr))
       return;
     const Facts* facts = is_declared ? Peek(tensor) : blind.output_facts[tensor.port];

@@ -72,8 +72,9 @@ void AddRunFlags(CLI::App& app, Arguments& a) {
   AddSettings(app, a);
   app.add_option("--memory-limit", a.memory_limit, "For the memory passes, such as 2GiB")
       ->type_name("SIZE");
-  app.add_option("--checkpoint", a.load.checkpoint, "The variables of a .meta file, to freeze it")
-      ->type_name("PREFIX");
+  app.add_option("--checkpoint", a.load.checkpoint,
+                 "Values for the variables: a checkpoint's prefix, folder, index or shard")
+      ->type_name("PATH");
 }
 
 CLI::App& AddCommand(CLI::App& parent, Arguments& a, const char* name, Command command,
@@ -93,6 +94,11 @@ void AddOutput(CLI::App& app, Arguments& a, const char* help) {
   app.add_option("-o,--output", a.output, help)->required()->type_name("OUT");
 }
 
+void AddFollowLinks(CLI::App& app, Arguments& a) {
+  app.add_flag("--follow-links", a.load.follows_links,
+               "Copy the assets that link out of a SavedModel's folder");
+}
+
 void AddOptimize(CLI::App& root, Arguments& a) {
   CLI::App& app = AddCommand(
       root, a, "optimize", Optimize, "Run a pipeline of passes over a model",
@@ -102,6 +108,7 @@ void AddOptimize(CLI::App& root, Arguments& a) {
       "  grapnel optimize train.pb -o fits.pb --pipeline memory --memory-limit 2GiB");
   AddInput(app, a);
   AddOutput(app, a, "Of IN's kind; .pbtxt asks for text, and .pb freezes a SavedModel");
+  AddFollowLinks(app, a);
   AddRunFlags(app, a);
   AddList(app, "--report", a.reports, "FILE", "Write a report, as .json or .html");
   app.add_flag("--verify", a.verify, "Write OUT only if it gives the same results as IN");
@@ -216,6 +223,7 @@ void AddAnalyses(CLI::App& root, Arguments& a) {
                                  "saved_model -o copy/saved_model.pbtxt");
   AddInput(convert, a);
   AddOutput(convert, a, "Text if it ends in .pbtxt");
+  AddFollowLinks(convert, a);
   AddPluginFlags(convert, a);
 
   CLI::App& diff =

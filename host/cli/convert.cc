@@ -3,13 +3,11 @@
 #include "host/cli/console.h"
 #include "host/cli/workspace.h"
 #include "host/formats/foreign_formats.h"
-#include "host/formats/signals.h"
 #include "host/formats/streams.h"
 
 namespace grapnel::host {
 
 absl::Status Convert(const Arguments& arguments) {
-  GuardFilesFromSignals();
   RETURN_IF_ERROR(ReserveStandardOutput(arguments.output));
   ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
   RETURN_IF_ERROR(workspace->Configure(arguments));

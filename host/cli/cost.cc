@@ -117,6 +117,7 @@ absl::Status Cost(const Arguments& arguments) {
   LoadOptions options = arguments.load;
   options.one_signature = true;
   ASSIGN_OR_RETURN(OpenModel loaded, workspace->Load(arguments.input, options));
+  RETURN_IF_ERROR(workspace->SettleShapes(loaded.graphs.front()));
   Model& model = KeepUntilExit(std::move(loaded)).first();
   Analysis& analysis = *KeepUntilExit(workspace->Analyse(model));
   Simulator simulator(analysis);

@@ -138,7 +138,8 @@ void AddDebugHooks(const Arguments& arguments, const OpenModel& open, size_t ind
   };
   settings.on_failure = [&](const PipelineStep& step, const StepRecord& record) -> std::string {
     // A step that may be skipped can fail on every run, which must not fill the temporary folder.
-    if (step.skips_errors && arguments.reproducer.empty()) return "";
+    // A model that a pass has refused shows no fault, and is not to be left lying there.
+    if ((step.skips_errors || record.notes.is_refusal) && arguments.reproducer.empty()) return "";
     const absl::StatusOr<Path> folder = WriteReproducer(arguments, open, step, record);
     return folder.ok() ? Concat("; to reproduce it: sh ", ShellWord((*folder / "run.sh").string()))
                        : Concat("; no reproducer: ", folder.status().message());

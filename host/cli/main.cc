@@ -9,6 +9,7 @@
 #include "host/cli/arguments.h"
 #include "host/cli/console.h"
 #include "host/formats/protobuf_log.h"
+#include "host/formats/signals.h"
 #include "host/loader/crash_report.h"
 
 namespace grapnel::host {
@@ -53,6 +54,7 @@ int main(int count, char** words) {
   // Past a quota a write then fails, and its draft is removed, instead of the process being killed.
   std::signal(SIGXFSZ, SIG_IGN);
   grapnel::host::InPlugin::ReportCrashes(STDERR_FILENO, "grapnel: ");
+  grapnel::host::GuardFilesFromSignals();
   const absl::Status status = grapnel::host::Run(count, words);
   if (status.ok()) return 0;
   grapnel::host::Say(grapnel::host::ToStd(status.message()));

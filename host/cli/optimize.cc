@@ -11,7 +11,6 @@
 #include "host/formats/extension.h"
 #include "host/formats/foreign_formats.h"
 #include "host/formats/replacing.h"
-#include "host/formats/signals.h"
 #include "host/formats/streams.h"
 #include "host/pipeline/report.h"
 #include "host/values/units.h"
@@ -50,8 +49,7 @@ void PrintTable(std::span<const StepRecord> records, const Registry& registry) {
       if (remark.node.empty()) PrintLine(total.pass, ": ", remark.text);
     }
   }
-  for (const Pass* pass : PassesThatGaveUp(records, registry))
-    PrintLine(FormatGivesUp(*pass));
+  for (const Pass* pass : PassesThatGaveUp(records, registry)) PrintLine(FormatGivesUp(*pass));
   for (const StepRecord& record : records) {
     if (!record.cost) continue;
     PrintLine("predicted with ", record.nodes_after,
@@ -75,7 +73,7 @@ absl::Status SayFindings(const Arguments& arguments, std::span<const StepRecord>
 }
 
 // A frozen graph has no signature, so whoever runs it needs these names.
-void PrintInterface(const Arguments& arguments, const LoadedModel& graph) {
+void PrintInterface(const LoadedModel& graph) {
   Table table("lll");
   for (const Signature& signature :
        graph.meta ? graph.meta->signatures() : std::vector<Signature>()) {
@@ -84,9 +82,34 @@ void PrintInterface(const Arguments& arguments, const LoadedModel& graph) {
     for (const SignatureTensor& output : signature.outputs)
       table.Row("output", output.key, absl::StrJoin(output.names, " "));
   }
-  for (const std::string& feed : arguments.load.interface.feeds) table.Row("input", "", feed);
-  for (const std::string& fetch : arguments.load.interface.fetches) table.Row("output", "", fetch);
+  for (const std::string& feed : graph.interface.feeds) table.Row("input", "", feed);
+  for (const std::string& fetch : graph.interface.fetches) table.Row("output", "", fetch);
   table.Print("");
+}
+
+// `overfills` is how often the pipeline has already taken the file past its limit.
+absl::StatusOr<std::vector<LoadedModel>> LoadToOptimize(const Workspace& workspace,
+                                                        const Source& source,
+                                                        const LoadOptions& options, int overfills) {
+  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
+                   LoadModels(source, workspace.registry().ops(), options));
+  for (LoadedModel& graph : graphs) {
+    graph.model->overfills = overfills;
+    if (overfills == 0) std::ranges::for_each(graph.warnings, Warn);
+    RETURN_IF_ERROR(workspace.SettleShapes(graph));
+  }
+  return graphs;
+}
+
+void WarnOfStaleObjects(const OpenModel& open) {
+  const auto is_stale = [](const LoadedModel& graph) {
+    return (graph.model->object_flags & GRAPNEL_MODEL_STALE_OBJECTS) != 0 &&
+           !graph.model->IsDetached(GRAPNEL_PART_OBJECTS);
+  };
+  if (std::ranges::none_of(open.graphs, is_stale)) return;
+  Warn(
+      "the saved objects stay, and with them tf.saved_model.load takes the inputs as they were "
+      "before --constant and --shape; `--pipeline serving` drops them where it can");
 }
 
 class Optimization {
@@ -98,6 +121,9 @@ class Optimization {
         nodes_before_(CountNodes(open)) {}
 
   absl::Status Run() {
+    page_ = {};
+    for (const LoadedModel& graph : open_.graphs)
+      std::ranges::copy(graph.warnings, std::back_inserter(page_.warnings));
     const bool wants_page = std::ranges::any_of(arguments_.reports, IsHtml);
     for (size_t index = 0; index < open_.graphs.size(); ++index) {
       Model& model = *open_.graphs[index].model;
@@ -173,7 +199,6 @@ class Optimization {
 
 absl::Status Optimize(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  GuardFilesFromSignals();
   RETURN_IF_ERROR(ReserveStandardOutput(arguments.output));
   std::optional<Progress> progress(!arguments.quiet);
   Progress::Show("reading " + arguments.input);
@@ -189,9 +214,8 @@ absl::Status Optimize(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
   if (!arguments.quiet) std::ranges::for_each(workspace->Notes(), Say);
   RETURN_IF_ERROR(CheckDestination(source, freezes, arguments.output));
-  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
-                   LoadModels(source, workspace->registry().ops(), options));
-  const OpenModel& open = KeepUntilExit(OpenModel{std::move(source), std::move(graphs)});
+  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs, LoadToOptimize(*workspace, source, options, 0));
+  OpenModel& open = KeepUntilExit(OpenModel{std::move(source), std::move(graphs)});
   if (!arguments.quiet && std::ranges::any_of(open.graphs, &LoadedModel::keeps_unread)) {
     Say("nothing says what to fetch, so every node that nothing reads is kept; --fetch names the "
         "results");
@@ -199,6 +223,14 @@ absl::Status Optimize(const Arguments& arguments) {
 
   Optimization optimization(arguments, *workspace, open);
   absl::Status status = optimization.Run();
+  // Each try halves the room for the values of variables, so more of them stay in the checkpoint.
+  constexpr int kMaxOverfills = 8;
+  for (int overfills = 1;
+       status.ok() && !freezes && overfills <= kMaxOverfills && IsOverfilled(open.graphs);
+       ++overfills) {
+    ASSIGN_OR_RETURN(open.graphs, LoadToOptimize(*workspace, open.source, options, overfills));
+    status = optimization.Run();
+  }
   status.Update(SayFindings(arguments, optimization.records()));
   // A report helps most when a step failed. And if it cannot be written, OUT must stay as it is.
   status.Update(optimization.WriteReports());
@@ -213,6 +245,7 @@ absl::Status Optimize(const Arguments& arguments) {
   RETURN_IF_ERROR(optimization.AddOutputToReports());
   progress.reset();
   if (!freezes) std::ranges::for_each(LinkWarnings(open.source, arguments.output), Warn);
+  if (!freezes) WarnOfStaleObjects(open);
   std::ranges::for_each(ForeignNameWarnings(arguments.output), Warn);
 
   if (!arguments.quiet) {
@@ -221,7 +254,7 @@ absl::Status Optimize(const Arguments& arguments) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     PrintLine(arguments.output, ": ", optimization.nodes_before(), " -> ", CountNodes(open),
               " nodes in ", FormatSeconds(elapsed.count()));
-    if (freezes) PrintInterface(arguments, open.graphs.front());
+    if (freezes) PrintInterface(open.graphs.front());
   }
   PrintExplanations(arguments, open, optimization.records());
   return absl::OkStatus();

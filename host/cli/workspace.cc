@@ -1,5 +1,6 @@
 #include "host/cli/workspace.h"
 
+#include "host/analysis/feasibility.h"
 #include "host/cli/console.h"
 
 namespace grapnel::host {
@@ -60,7 +61,28 @@ std::vector<std::string> Workspace::Notes() const {
 absl::StatusOr<OpenModel> Workspace::Load(const Path& path, const LoadOptions& options) const {
   ASSIGN_OR_RETURN(Source source, Source::Open(path));
   ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs, LoadModels(source, registry().ops(), options));
+  for (const LoadedModel& graph : graphs) std::ranges::for_each(graph.warnings, Warn);
   return OpenModel{std::move(source), std::move(graphs)};
+}
+
+absl::Status Workspace::SettleShapes(LoadedModel& loaded) const {
+  if (loaded.interface.shapes.empty()) return absl::OkStatus();
+  const std::unique_ptr<Analysis> analysis = Analyse(*loaded.model);
+  const absl::Status status = At("--shape", CheckFeasible(*analysis));
+  // Nothing says that the node is one which will be run.
+  if (!status.ok() && loaded.keeps_unread) Warn(std::string(status.message()));
+  if (!loaded.keeps_unread) RETURN_IF_ERROR(status);
+  if (!loaded.meta) return absl::OkStatus();
+  const Graph& graph = loaded.model->main();
+  loaded.meta->UpdateOutputShapes([&](const TensorName& name) -> PartialShape {
+    const Output tensor = FindTensor(graph, name);
+    const Facts* facts = tensor.node != kNoNode ? analysis->ShapesOf(graph).Of(tensor) : nullptr;
+    if (facts == nullptr || !facts->has_rank) return std::nullopt;
+    Dims dims;
+    for (const grapnel_dim size : facts->sizes) dims.push_back(IsKnown(size) ? size : -1);
+    return dims;
+  });
+  return absl::OkStatus();
 }
 
 std::unique_ptr<Analysis> Workspace::Analyse(Model& model) const {

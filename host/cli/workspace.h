@@ -34,6 +34,8 @@ class Workspace {
   void AskFirst(const Handler& handler) { pipeline_.cost_handlers.push_back(&handler); }
 
   absl::StatusOr<OpenModel> Load(const Path& path, const LoadOptions& options) const;
+  // After --shape: fails if a graph cannot run, and tells its signatures their outputs' shapes.
+  absl::Status SettleShapes(LoadedModel& loaded) const;
   std::unique_ptr<Analysis> Analyse(Model& model) const;
 
   const SearchPath& path() const { return path_; }

@@ -8,7 +8,6 @@
 #include "host/formats/bundle.h"
 #include "host/formats/sorted_table.h"
 #include "host/formats/tensor_slice.h"
-#include "host/graph/model.h"
 #include "host/values/tensor_proto.h"
 
 namespace grapnel::host {
@@ -38,13 +37,14 @@ struct CheckpointEntry {
 absl::StatusOr<Path> FindCheckpoint(const Path& name);
 
 // No file is opened until something is asked of it. Errors name the file.
-class CheckpointFiles : public Checkpoint {
+class CheckpointFiles {
  public:
   explicit CheckpointFiles(Path prefix) : prefix_(std::move(prefix)) {}
 
-  absl::StatusOr<std::optional<int64_t>> SizeOf(std::string_view key) override;
+  // Nothing unless it holds numbers or strings.
+  absl::StatusOr<std::optional<int64_t>> SizeOf(std::string_view key);
   // The whole tensor, also if it was saved in slices.
-  absl::StatusOr<TensorPtr> Read(std::string_view key) override;
+  absl::StatusOr<TensorPtr> Read(std::string_view key);
   // `slice` must lie within the tensor.
   absl::StatusOr<TensorPtr> Read(std::string_view key, const TensorSlice& slice);
 

@@ -1,5 +1,7 @@
 #include "host/formats/function_pins.h"
 
+#include <map>
+
 #include "host/formats/graph_def.h"
 #include "host/values/wire.h"
 #include "proto/graph.pb.h"
@@ -38,14 +40,46 @@ void PinCallees(Model& model, std::string_view node) {
   }
 }
 
+// TensorFlow may swap one implementation of an interface for another when it loads the graph. Those
+// of an interface that the main graph never comes to call are for the saved objects alone.
+void PinImplementations(Model& model) {
+  const auto interface_of = [](const Graph& function) {
+    return function.data().attrs.Find("api_implements");
+  };
+  std::map<std::string_view, std::vector<const Graph*>> uncalled;
+  for (const Graph* function : model.Graphs()) {
+    if (const AttrValue* name = interface_of(*function))
+      uncalled[name->string()].push_back(function);
+  }
+  absl::flat_hash_set<const Graph*> seen;
+  for (std::vector<const Graph*> todo = {&model.main()}; !todo.empty() && !uncalled.empty();) {
+    const Graph* graph = todo.back();
+    todo.pop_back();
+    if (graph == nullptr || !seen.insert(graph).second) continue;
+    for (NodeId id = 0; id < graph->capacity(); ++id)
+      ForEachCallee((*graph)[id], [&](Symbol name) { todo.push_back(model.FindFunction(name)); });
+    const AttrValue* name = interface_of(*graph);
+    const auto called = name != nullptr ? uncalled.find(name->string()) : uncalled.end();
+    if (called == uncalled.end()) continue;
+    for (const Graph* function : called->second) {
+      model.PinFunction(function->data().name, 0);
+      todo.push_back(function);
+    }
+    uncalled.erase(called);
+  }
+  for (const auto& entry : uncalled) {
+    for (const Graph* function : entry.second)
+      model.PinFunction(function->data().name, GRAPNEL_PART_OBJECTS);
+  }
+}
+
 }  // namespace
 
 void PinNamedFunctions(Model& model) {
   PinGradients(model);
+  PinImplementations(model);
   for (const Graph* function : model.Graphs()) {
     const GraphData data = function->data();
-    // TensorFlow may swap one implementation of an interface for another when it loads the graph.
-    if (data.attrs.Find("api_implements") != nullptr) model.PinFunction(data.name, 0);
     for (const auto& [name, value] : data.attrs) {
       if (name.view().ends_with("_function_name"))
         model.PinFunction(Symbol(value->string()), GRAPNEL_PART_OBJECTS);

@@ -2,7 +2,7 @@
 #ifndef GRAPNEL_HOST_FORMATS_INTERFACE_H_
 #define GRAPNEL_HOST_FORMATS_INTERFACE_H_
 
-#include "host/formats/graph_def.h"
+#include "host/formats/meta_graph.h"
 
 namespace grapnel::host {
 
@@ -14,6 +14,8 @@ struct Interface {
   // NAME=1,224,224,3 and NAME=VALUE.
   std::vector<std::string> shapes;
   std::vector<std::string> constants;
+  // No way of running the model but this one is written, so what is fed is always fed.
+  bool is_only_way_in = false;
 };
 
 // No node if the graph lacks it.
@@ -30,7 +32,10 @@ bool KeepTensor(Model& model, std::string_view name, bool pin, uint32_t part = 0
 // It may be fed, so its readers come to read a _Feed node, unless it is a Placeholder.
 bool FeedTensor(Model& model, std::string_view name, uint32_t part = 0);
 
-// What the user says, alone.
+// --constant, and what --shape means to the signatures. It comes before anything is kept, and takes
+// the shapes that it has used up out of `interface`. `meta` may be null.
+absl::Status FixInputs(Model& model, MetaGraph* meta, Interface& interface);
+// The rest of what the user says, alone.
 absl::Status BindFlags(Model& model, const Interface& interface);
 
 // Applies the user's interface, then finds what the graph implies. Returns whether there was

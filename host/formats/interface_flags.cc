@@ -1,6 +1,7 @@
 // --fetch, --feed, --keep, --shape and --constant, applied to a model.
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -56,8 +57,12 @@ PartialShape DeclaredShape(const Model& model, const Node& node) {
   return Dims(shapes[0].dims, shapes[0].dims + shapes[0].rank);
 }
 
-absl::Status FixShape(Model& model, std::string_view text) {
-  Graph& graph = model.main();
+struct GivenShape {
+  Assignment place;
+  Dims dims;
+};
+
+absl::StatusOr<GivenShape> ParseShape(const Graph& graph, std::string_view text) {
   ASSIGN_OR_RETURN(const Assignment given, ParseAssignment(graph, "--shape", text));
   Dims dims;
   for (const absl::string_view word :
@@ -69,46 +74,89 @@ absl::Status FixShape(Model& model, std::string_view text) {
     }
     dims.push_back(size);
   }
-  if (!FeedTensor(model, given.name)) return NoSuchTensor(graph, "--shape", given.name);
-  const grapnel_shape shape = {dims.data(), static_cast<int32_t>(dims.size())};
-  graph.Edit(InputNode(graph, given.tensor), [&](NodeData& node) {
-    node.attrs.Set(Symbol("shape"), AttrValue::FromItems(GRAPNEL_ATTR_SHAPE, false, &shape, 1));
-  });
-  // TensorFlow refuses a graph whose recorded shapes contradict the new one.
+  return GivenShape{given, dims};
+}
+
+void ForgetRecordedShapes(Graph& graph) {
   const Symbol recorded("_output_shapes");
   for (NodeId id = 0; id < graph.capacity(); ++id) {
     if (graph[id].attrs.Find(recorded) == nullptr) continue;
     graph.Edit(id, [&](NodeData& node) { node.attrs.Set(recorded, nullptr); });
   }
+  GraphData data = graph.data();
+  data.attrs.Set(Symbol("_input_shapes"), nullptr);
+  graph.SetData(std::move(data));
+}
+
+absl::Status FixShape(Model& model, std::string_view text) {
+  Graph& graph = model.main();
+  ASSIGN_OR_RETURN(const GivenShape given, ParseShape(graph, text));
+  const Node& input = graph[given.place.tensor.node];
+  const bool was_allowed =
+      input.role() == Role::kPlaceholder && Refines(given.dims, DeclaredShape(model, input));
+  if (!FeedTensor(model, given.place.name)) return NoSuchTensor(graph, "--shape", given.place.name);
+  const grapnel_shape shape = {given.dims.data(), static_cast<int32_t>(given.dims.size())};
+  graph.Edit(InputNode(graph, given.place.tensor), [&](NodeData& node) {
+    node.attrs.Set(Symbol("shape"), AttrValue::FromItems(GRAPNEL_ATTR_SHAPE, false, &shape, 1));
+  });
+  // TensorFlow refuses a graph whose recorded shapes contradict the new one. Those of a function
+  // hold for all that the input allowed.
+  for (Graph* each : model.Graphs()) {
+    if (!each->is_function() || (!was_allowed && !each->data().is_opaque))
+      ForgetRecordedShapes(*each);
+  }
   return absl::OkStatus();
 }
 
-absl::Status FixValue(Model& model, std::string_view text) {
-  Graph& graph = model.main();
-  ASSIGN_OR_RETURN(const Assignment given, ParseAssignment(graph, "--constant", text));
-  const NodeId id = given.tensor.node;
-  const std::string place = "--constant " + Quoted(text);
-  if (graph[id].role() != Role::kPlaceholder)
-    return UsageError(place, ": ", Describe(graph, id), " is no Placeholder");
-  if (graph[id].keep.op)
-    return UsageError(place, ": it is a feed, or the model's signatures or collections name it");
-  const DType type = graph[id].output_type(0);
-  std::string elements = absl::AsciiStrToLower(ToAbsl(given.value));
+// Null if the text does not spell a value of that type and shape. One open size is worked out.
+TensorPtr ParseValue(std::string_view text, DType type, const PartialShape& shape) {
+  std::string elements = absl::AsciiStrToLower(ToAbsl(text));
   std::erase_if(elements, [](char letter) { return letter == '[' || letter == ']'; });
-  const auto count = std::ranges::count(elements, ',') + 1;
-  const bool is_list = count > 1 || given.value.starts_with('[');
-  Dims dims = DeclaredShape(model, graph[id]).value_or(is_list ? Dims{count} : Dims{});
-  if (dims.size() == 1 && dims[0] < 0) dims[0] = count;
-  if (type == GRAPNEL_DT_STRING) {
-    elements = Quoted(given.value);
-  } else if (count > 1 && ElementCount(dims) != count) {
-    return UsageError(place, ": ", count, " values do not fill the input's shape");
+  const int64_t count = type == GRAPNEL_DT_STRING ? 1 : std::ranges::count(elements, ',') + 1;
+  const bool is_list = type != GRAPNEL_DT_STRING && (count > 1 || text.starts_with('['));
+  Dims dims = shape.value_or(is_list ? Dims{count} : Dims{});
+  if (auto* open = std::ranges::find(dims, -1); open != dims.end()) {
+    *open = 1;
+    *open = count / std::max<int64_t>(ElementCount(dims).value_or(1), 1);
+    if (ElementCount(dims) != count) return nullptr;
   }
-  elements += ']';
+  if (text.empty() || (count > 1 && ElementCount(dims) != count)) return nullptr;
+  elements = (type == GRAPNEL_DT_STRING ? Quoted(text) : elements) + ']';
   Scanner in(elements);
-  const TensorPtr value = ParseElements(in, type, dims);
-  if (!in.ok() || given.value.empty())
-    return UsageError(place, ": that is no ", DTypeName(type), " value of the input's shape");
+  TensorPtr value = ParseElements(in, type, dims);
+  return in.ok() ? value : nullptr;
+}
+
+const SignatureTensor* FindInput(const Graph& graph, std::span<const Signature> signatures,
+                                 Output tensor) {
+  for (const Signature& signature : signatures) {
+    for (const SignatureTensor& input : signature.inputs) {
+      if (input.names.size() == 1 && FindTensor(graph, TensorName(input.names[0])) == tensor)
+        return &input;
+    }
+  }
+  return nullptr;
+}
+
+// `input` is the signature's entry for the tensor, if it has one.
+absl::Status FixValue(Model& model, const Assignment& given, const SignatureTensor* input,
+                      PartialShape shape) {
+  Graph& graph = model.main();
+  const NodeId id = given.tensor.node;
+  const std::string place = "--constant " + Quoted(Concat(given.name, "=", given.value));
+  const DType type = graph[id].output_type(0);
+  if (graph[id].role() == Role::kPlaceholder) {
+    if (!shape) shape = DeclaredShape(model, graph[id]);
+  } else if (input == nullptr || graph[id].output_count() != 1 || type > GRAPNEL_DT_REF) {
+    return UsageError(place, ": ", Describe(graph, id), " is no Placeholder");
+  } else if (!shape) {
+    shape = input->shape;
+  }
+  const TensorPtr value = ParseValue(given.value, type, shape);
+  if (!value) {
+    return UsageError(place, ": that is no ", DTypeName(type), " value of the input's shape",
+                      shape && !ElementCount(*shape) ? "; --shape gives its open sizes" : "");
+  }
   const std::vector<Edge> controls(graph[id].controls().begin(), graph[id].controls().end());
   graph.SetEdges(id, controls, 0);
   graph.Edit(id, [&](NodeData& node) {
@@ -122,9 +170,32 @@ absl::Status FixValue(Model& model, std::string_view text) {
 
 }  // namespace
 
+absl::Status FixInputs(Model& model, MetaGraph* meta, Interface& interface) {
+  const Graph& graph = model.main();
+  if (interface.shapes.empty() && interface.constants.empty()) return absl::OkStatus();
+  std::map<Output, Dims> shapes;
+  for (const std::string& text : interface.shapes) {
+    ASSIGN_OR_RETURN(const GivenShape given, ParseShape(graph, text));
+    shapes[given.place.tensor] = given.dims;
+    if (meta != nullptr) meta->SetInputShape(TensorName(given.place.name), given.dims);
+  }
+  const auto signatures = meta != nullptr ? meta->signatures() : std::vector<Signature>();
+  for (const std::string& text : interface.constants) {
+    ASSIGN_OR_RETURN(const Assignment given, ParseAssignment(graph, "--constant", text));
+    const auto shape = shapes.find(given.tensor);
+    RETURN_IF_ERROR(FixValue(model, given, FindInput(graph, signatures, given.tensor),
+                             shape != shapes.end() ? PartialShape(shape->second) : std::nullopt));
+    if (meta != nullptr) meta->DropInput(TensorName(given.name));
+    if (shape != shapes.end()) ForgetRecordedShapes(model.main());
+    std::erase_if(interface.shapes, [&](const std::string& other) {
+      return ParseShape(graph, other)->place.tensor == given.tensor;
+    });
+  }
+  return absl::OkStatus();
+}
+
 absl::Status BindFlags(Model& model, const Interface& interface) {
   Graph& graph = model.main();
-  for (const std::string& text : interface.constants) RETURN_IF_ERROR(FixValue(model, text));
   for (const std::string& name : interface.feeds) {
     const Output tensor = FindTensor(graph, TensorName(name));
     if (tensor.node != kNoNode && graph[tensor.node].role() == Role::kNextIteration) {
@@ -133,7 +204,8 @@ absl::Status BindFlags(Model& model, const Interface& interface) {
     if (!FeedTensor(model, name)) return NoSuchTensor(graph, "--feed", name);
     // A MetaGraph's signatures and saver may run the same tensor without feeding it.
     const NodeId input = InputNode(graph, tensor);
-    if (graph[input].role() != Role::kFeed || model.is_meta_graph) continue;
+    if (graph[input].role() != Role::kFeed || (model.is_meta_graph && !interface.is_only_way_in))
+      continue;
     graph.Edit(input, [](NodeData& node) {
       node.attrs.Set(Symbol("always"), AttrValue::Number(GRAPNEL_ATTR_BOOL, 1));
     });

@@ -5,9 +5,11 @@
 #include "host/formats/graph_def.h"
 #include "host/formats/interface.h"
 #include "host/formats/message.h"
+#include "host/formats/variable_collection.h"
 #include "host/ops/op_def.h"
 #include "host/values/suggestions.h"
 #include "host/values/wire.h"
+#include "proto/checkpoint.pb.h"
 #include "proto/saved_model.pb.h"
 
 namespace grapnel::host {
@@ -18,6 +20,8 @@ using tensorflow::TensorInfo;
 
 constexpr uint32_t kGraphDefField = MetaGraphDef::kGraphDefFieldNumber;
 constexpr char kInitSignature[] = "__saved_model_init_op";
+constexpr char kVariables[] = "variables";
+constexpr char kLocalVariables[] = "local_variables";
 
 bool IsInitializerCollection(std::string_view key) {
   return key == "saved_model_main_op" || key == "legacy_init_op" || key == "table_initializer";
@@ -25,7 +29,8 @@ bool IsInitializerCollection(std::string_view key) {
 
 uint32_t PartOfCollection(std::string_view key) {
   const bool is_assets = key == "saved_model_assets" || key == "asset_filepaths";
-  return is_assets || IsInitializerCollection(key) ? 0 : GRAPNEL_PART_COLLECTIONS;
+  if (is_assets || IsInitializerCollection(key)) return GRAPNEL_PART_INITIALIZERS;
+  return key == kLocalVariables ? GRAPNEL_PART_LOCAL_VARIABLES : GRAPNEL_PART_COLLECTIONS;
 }
 
 template <typename Map>
@@ -87,6 +92,54 @@ void BindCollection(Model& model, const std::string& key,
       if (!FeedTensor(model, name, part)) KeepTensor(model, name, true, part);
     });
   }
+}
+
+// tf.saved_model.load runs their initializers if the model names none of its own.
+void BindLocalVariables(Model& model, const MetaGraphDef& meta) {
+  const auto& collections = meta.collection_def();
+  if (!collections.contains(kLocalVariables) || meta.signature_def().contains(kInitSignature) ||
+      collections.contains("saved_model_main_op") || collections.contains("legacy_init_op"))
+    return;
+  for (const std::string& bytes : collections.at(kLocalVariables).bytes_list().value()) {
+    tensorflow::VariableDef variable;
+    if (!variable.ParseFromString(bytes)) continue;
+    KeepTensor(model, variable.initializer_name(), true, GRAPNEL_PART_LOCAL_VARIABLES,
+               GRAPNEL_ENTRY_INITIALIZER);
+  }
+}
+
+bool Names(const TensorInfo& info, const TensorName& tensor) {
+  const TensorName own(info.name());
+  return own.node == tensor.node && own.port == tensor.port;
+}
+
+PartialShape ShapeOf(const TensorInfo& info) {
+  return info.has_tensor_shape() ? DecodeShape(info.tensor_shape().SerializeAsString())
+                                 : std::nullopt;
+}
+
+void SetShape(TensorInfo& info, const PartialShape& shape) {
+  tensorflow::TensorShapeProto& proto = *info.mutable_tensor_shape();
+  proto.Clear();
+  proto.set_unknown_rank(!shape);
+  for (const int64_t size : shape.value_or(Dims())) proto.add_dim()->set_size(size);
+}
+
+// Whether the function that the saved objects run for this signature may touch any state.
+bool MayHaveEffects(Model& model, const tensorflow::SavedObjectGraph& objects,
+                    const std::string& signature) {
+  int32_t at = 0;
+  for (const std::string& name : {std::string("signatures"), signature}) {
+    if (at < 0 || at >= objects.nodes_size()) return true;
+    const auto& children = objects.nodes(at).children();
+    const auto child = std::find_if(children.begin(), children.end(),
+                                    [&](const auto& each) { return each.local_name() == name; });
+    at = child != children.end() ? child->node_id() : -1;
+  }
+  if (at < 0 || at >= objects.nodes_size()) return true;
+  const OpSignature* function = model.SignatureOf(
+      Symbol(objects.nodes(at).bare_concrete_function().concrete_function_name()));
+  return function == nullptr || function->is_stateful;
 }
 
 void BindObjects(Model& model, const MetaGraphDef& meta) {
@@ -157,6 +210,8 @@ std::vector<Signature> MetaGraph::signatures() const {
   return signatures;
 }
 
+const tensorflow::SavedObjectGraph& MetaGraph::objects() const { return rest_->object_graph_def(); }
+
 absl::Status MetaGraph::KeepSignatures(const std::vector<std::string>& names) {
   std::vector<std::string> known = SortedKeys(rest_->signature_def());
   std::erase(known, kInitSignature);
@@ -172,6 +227,45 @@ absl::Status MetaGraph::KeepSignatures(const std::vector<std::string>& names) {
   return absl::OkStatus();
 }
 
+void MetaGraph::DropInput(const TensorName& tensor) {
+  for (auto& signature : *rest_->mutable_signature_def()) {
+    tensorflow::SignatureDef& def = signature.second;
+    for (const std::string& key : SortedKeys(def.inputs())) {
+      if (!Names(def.inputs().at(key), tensor)) continue;
+      def.mutable_inputs()->erase(key);
+      def.mutable_defaults()->erase(key);
+      is_overridden_ = true;
+    }
+  }
+}
+
+void MetaGraph::SetInputShape(const TensorName& tensor, const Dims& shape) {
+  for (auto& signature : *rest_->mutable_signature_def()) {
+    for (auto& input : *signature.second.mutable_inputs()) {
+      if (!Names(input.second, tensor)) continue;
+      is_overridden_ |= !Refines(shape, ShapeOf(input.second));
+      SetShape(input.second, shape);
+    }
+  }
+}
+
+void MetaGraph::UpdateOutputShapes(const std::function<PartialShape(const TensorName&)>& infer) {
+  for (auto& signature : *rest_->mutable_signature_def()) {
+    for (auto& entry : *signature.second.mutable_outputs()) {
+      TensorInfo& output = entry.second;
+      if (output.name().empty() || output.dtype() == tensorflow::DT_INVALID) continue;
+      PartialShape shape = infer(TensorName(output.name()));
+      // What the signature said still holds for inputs that it allowed.
+      const PartialShape said = is_overridden_ ? std::nullopt : ShapeOf(output);
+      if (!shape) shape = said;
+      for (size_t axis = 0; said && said->size() == shape->size() && axis < said->size(); ++axis) {
+        if ((*shape)[axis] < 0) (*shape)[axis] = (*said)[axis];
+      }
+      SetShape(output, shape);
+    }
+  }
+}
+
 void MetaGraph::AddOps(OpCatalog& ops) const {
   for (const tensorflow::OpDef& def : rest_->meta_info_def().stripped_op_list().op()) {
     if (ops.Find(Symbol(def.name())) != nullptr) continue;
@@ -181,17 +275,30 @@ void MetaGraph::AddOps(OpCatalog& ops) const {
 }
 
 void MetaGraph::Bind(Model& model, bool has_fetches) const {
-  has_fetches |= !signatures().empty();
+  const std::vector<Signature> served = signatures();
+  has_fetches |= !served.empty();
+  if (rest_->has_object_graph_def()) {
+    const auto is_silent = [&](const Signature& signature) {
+      return signature.outputs.empty() && MayHaveEffects(model, objects(), signature.name);
+    };
+    if (!has_fetches || std::ranges::any_of(served, is_silent))
+      model.object_flags |= GRAPNEL_MODEL_NEEDS_OBJECTS;
+    if (is_overridden_) model.object_flags |= GRAPNEL_MODEL_STALE_OBJECTS;
+    if (std::ranges::any_of(objects().nodes(), &tensorflow::SavedObject::has_resource))
+      model.object_flags |= GRAPNEL_MODEL_RESOURCE_OBJECTS;
+    model.object_flags |= GRAPNEL_MODEL_HAS_OBJECTS;
+  }
   model.is_meta_graph = model.may_be_trained = true;
   // A name that leads nowhere is passed on as it is: TensorFlow minds only when it is used.
   for (const std::string& name : SortedKeys(rest_->signature_def())) {
     const tensorflow::SignatureDef& def = rest_->signature_def().at(name);
     const int32_t entry = name == kInitSignature ? GRAPNEL_ENTRY_INITIALIZER : GRAPNEL_ENTRY_SERVED;
+    const uint32_t part = name == kInitSignature ? GRAPNEL_PART_INITIALIZERS : 0;
     for (const SignatureTensor& input : ListTensors(def.inputs())) {
       for (const std::string& tensor : input.names) FeedTensor(model, tensor);
     }
     for (const SignatureTensor& output : ListTensors(def.outputs())) {
-      for (const std::string& tensor : output.names) KeepTensor(model, tensor, false, 0, entry);
+      for (const std::string& tensor : output.names) KeepTensor(model, tensor, false, part, entry);
     }
   }
   const tensorflow::SaverDef& saver = rest_->saver_def();
@@ -199,10 +306,11 @@ void MetaGraph::Bind(Model& model, bool has_fetches) const {
   KeepTensor(model, saver.save_tensor_name(), false, GRAPNEL_PART_SAVER);
   KeepTensor(model, saver.restore_op_name(), false, GRAPNEL_PART_SAVER, GRAPNEL_ENTRY_RESTORE);
   for (const tensorflow::AssetFileDef& asset : rest_->asset_file_def())
-    FeedTensor(model, asset.tensor_info().name());
+    FeedTensor(model, asset.tensor_info().name(), GRAPNEL_PART_INITIALIZERS);
   for (const std::string& key : SortedKeys(rest_->collection_def())) {
     BindCollection(model, key, rest_->collection_def().at(key), has_fetches);
   }
+  BindLocalVariables(model, *rest_);
   BindObjects(model, *rest_);
 }
 
@@ -214,14 +322,31 @@ WireWriter MetaGraph::Write(const Model& model) const {
     MoveInitOpToCollection(rest);
   }
   if (model.IsDetached(GRAPNEL_PART_SAVER)) rest.clear_saver_def();
-  for (const std::string& key : SortedKeys(rest.collection_def())) {
-    const uint32_t part = PartOfCollection(key);
-    if (part != 0 && model.IsDetached(part)) rest.mutable_collection_def()->erase(key);
+  if (model.IsDetached(GRAPNEL_PART_INITIALIZERS)) {
+    rest.mutable_signature_def()->erase(kInitSignature);
+    rest.clear_asset_file_def();
   }
+  auto& collections = *rest.mutable_collection_def();
+  WireWriter graph_def = WriteGraphDef(model);
+  tensorflow::CollectionDef variables;
+  if (model.IsDetached(GRAPNEL_PART_COLLECTIONS) && !model.IsDetached(GRAPNEL_PART_SAVER) &&
+      !rest.has_object_graph_def()) {
+    if (collections.contains(kVariables)) variables = collections.at(kVariables);
+    RelistVariables(model, variables, graph_def);
+  }
+  for (const std::string& key : SortedKeys(collections)) {
+    if (model.IsDetached(PartOfCollection(key))) collections.erase(key);
+  }
+  if (variables.has_bytes_list()) collections[kVariables] = std::move(variables);
   WireWriter out;
   out.Raw(SerializeDeterministically(rest));
-  out.Message(kGraphDefField, WriteGraphDef(model));
+  out.Message(kGraphDefField, graph_def);
   return out;
+}
+
+bool Refines(const Dims& shape, const PartialShape& declared) {
+  const auto fits = [](int64_t size, int64_t allowed) { return allowed < 0 || size == allowed; };
+  return !declared || std::ranges::equal(shape, *declared, fits);
 }
 
 }  // namespace grapnel::host

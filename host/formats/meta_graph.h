@@ -2,11 +2,15 @@
 #ifndef GRAPNEL_HOST_FORMATS_META_GRAPH_H_
 #define GRAPNEL_HOST_FORMATS_META_GRAPH_H_
 
+#include <functional>
+
+#include "host/formats/graph_def.h"
 #include "host/graph/model.h"
 #include "host/values/tensor_proto.h"
 
 namespace tensorflow {
 class MetaGraphDef;
+class SavedObjectGraph;
 }  // namespace tensorflow
 
 namespace grapnel::host {
@@ -36,9 +40,16 @@ class MetaGraph {
   std::vector<std::string> tags() const;
   // Sorted by name, without the entry that names the initializer.
   std::vector<Signature> signatures() const;
+  const tensorflow::SavedObjectGraph& objects() const;
 
   // Drops the signatures but for these.
   absl::Status KeepSignatures(const std::vector<std::string>& names);
+  // Takes the tensor out of the inputs of every signature.
+  void DropInput(const TensorName& tensor);
+  // Gives the tensor this shape wherever it is an input.
+  void SetInputShape(const TensorName& tensor, const Dims& shape);
+  // Brings the shapes of the outputs in line with those of the inputs.
+  void UpdateOutputShapes(const std::function<PartialShape(const TensorName&)>& infer);
   // Adds the signatures of the ops that it was saved with.
   void AddOps(OpCatalog& ops) const;
   // Keeps everything that it names in `model`, which was read from its graph. Its training op
@@ -51,7 +62,12 @@ class MetaGraph {
  private:
   std::string_view graph_def_;
   std::shared_ptr<tensorflow::MetaGraphDef> rest_;
+  // A signature has lost an input, or has one of a shape that it did not allow.
+  bool is_overridden_ = false;
 };
+
+// Whether every tensor that has `shape` also has `declared`.
+bool Refines(const Dims& shape, const PartialShape& declared);
 
 }  // namespace grapnel::host
 

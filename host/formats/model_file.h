@@ -8,6 +8,7 @@
 #include "host/formats/interface.h"
 #include "host/formats/message.h"
 #include "host/formats/meta_graph.h"
+#include "host/formats/saved_variables.h"
 
 namespace grapnel::host {
 
@@ -48,6 +49,10 @@ struct LoadedModel {
   std::shared_ptr<CheckpointFiles> checkpoint;
   // Nothing said what to fetch, so every node that nothing reads is kept.
   bool keeps_unread = false;
+  // What the user said, with tensor names for the keys of signatures.
+  Interface interface;
+  std::shared_ptr<SavedVariables> variables;
+  std::vector<std::string> warnings;
 };
 
 // Errors name the file.
@@ -66,6 +71,9 @@ std::vector<std::string> LinkWarnings(const Source& source, const Path& out);
 std::pair<MessageKind, WireWriter> EncodeModels(const Source& source,
                                                 const std::vector<LoadedModel>& models,
                                                 bool frozen);
+
+// Whether passes have taken in values of variables, and a SavedModel has grown past its limit.
+bool IsOverfilled(const std::vector<LoadedModel>& models);
 
 // To a place that has passed CheckDestination.
 // As text if `out` ends in .pbtxt. Whatever fails, `out` is as it was.

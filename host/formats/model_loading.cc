@@ -8,8 +8,10 @@
 #include "host/formats/foreign_formats.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
+#include "host/formats/mending.h"
 #include "host/formats/model_file.h"
 #include "host/formats/model_folder.h"
+#include "host/formats/signature_keys.h"
 #include "host/formats/streams.h"
 #include "host/graph/verifier.h"
 #include "host/values/wire.h"
@@ -67,12 +69,53 @@ absl::Status SelectSignatures(MetaGraph& meta, const LoadOptions& options) {
   return wanted.empty() && !options.one_signature ? absl::OkStatus() : meta.KeepSignatures(wanted);
 }
 
+// Those whose keys the flags may use. --fetch leaves a frozen graph none to keep.
+std::vector<Signature> SignaturesMeant(const MetaGraph& meta, const LoadOptions& options) {
+  std::vector<Signature> signatures = meta.signatures();
+  std::vector<std::string> wanted = options.signatures;
+  if (wanted.empty() && options.one_signature &&
+      std::ranges::count(signatures, "serving_default", &Signature::name) > 0)
+    wanted = {"serving_default"};
+  std::erase_if(signatures, [&](const Signature& signature) {
+    return !wanted.empty() && std::ranges::count(wanted, signature.name) == 0;
+  });
+  return signatures;
+}
+
+absl::Status VerifyOrMend(LoadedModel& loaded) {
+  const auto verify = [&] {
+    Structure structure(*loaded.model);
+    return VerifyModel(structure);
+  };
+  absl::Status status = verify();
+  std::optional<std::string> warning =
+      status.ok() ? std::nullopt : MendFrozenVariables(*loaded.model);
+  if (!warning) return status;
+  loaded.warnings.push_back(*std::move(warning));
+  return verify();
+}
+
+absl::Status BindAll(LoadedModel& loaded, const LoadOptions& options) {
+  Model& model = *loaded.model;
+  MetaGraph* meta = loaded.meta ? &*loaded.meta : nullptr;
+  loaded.interface = options.interface;
+  if (meta != nullptr) {
+    loaded.interface =
+        WithTensorNames(model.main(), SignaturesMeant(*meta, options), options.interface);
+  }
+  loaded.interface.is_only_way_in = options.one_signature;
+  RETURN_IF_ERROR(FixInputs(model, meta, loaded.interface));
+  if (meta != nullptr) {
+    RETURN_IF_ERROR(SelectSignatures(*meta, options));
+    meta->Bind(model, !options.interface.fetches.empty());
+  }
+  ASSIGN_OR_RETURN(loaded.keeps_unread, BindInterface(model, loaded.interface));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
                                     std::optional<MetaGraph> meta, const LoadOptions& options) {
-  if (meta) {
-    RETURN_IF_ERROR(SelectSignatures(*meta, options));
-    meta->AddOps(ops);
-  }
+  if (meta) meta->AddOps(ops);
   LoadedModel loaded = {std::make_unique<Model>(std::move(ops)), std::move(meta)};
   Model& model = *loaded.model;
   const Bytes& bytes = source.message.bytes;
@@ -83,16 +126,16 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
     RETURN_IF_ERROR(ReadGraphDef(loaded.meta ? loaded.meta->graph_def() : bytes.view, model));
   }
   if (model.NodeCount() == 0 && model.capacity() == 1) return Error("the file holds no graph");
-  Structure structure(model);
-  RETURN_IF_ERROR(VerifyModel(structure));
-  if (loaded.meta) loaded.meta->Bind(model, !options.interface.fetches.empty());
-  ASSIGN_OR_RETURN(loaded.keeps_unread, BindInterface(model, options.interface));
+  RETURN_IF_ERROR(VerifyOrMend(loaded));
+  RETURN_IF_ERROR(BindAll(loaded, options));
   if (!options.checkpoint.empty() || !source.folder.empty()) {
     ASSIGN_OR_RETURN(const Path prefix, options.checkpoint.empty()
                                             ? source.folder / "variables" / "variables"
                                             : FindCheckpoint(options.checkpoint));
     loaded.checkpoint = std::make_shared<CheckpointFiles>(prefix);
-    model.checkpoint = loaded.checkpoint;
+    model.checkpoint = loaded.variables = std::make_shared<SavedVariables>(
+        model, loaded.meta ? &*loaded.meta : nullptr, loaded.checkpoint);
+    if (!loaded.variables->doubt().empty()) loaded.warnings.push_back(loaded.variables->doubt());
   }
   return loaded;
 }

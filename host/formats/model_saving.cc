@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "host/formats/copying.h"
 #include "host/formats/extension.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/model_file.h"
@@ -36,16 +37,85 @@ absl::Status CheckUnchanged(const Source& source) {
   return Error(source.path.string(), " was replaced during this run, so nothing is written");
 }
 
+// A checkpoint to write in the place of the source's own.
+struct NewCheckpoint {
+  CheckpointFiles* original;
+  CheckpointContents contents;
+};
+
+// The keys that are still needed of all that `index` holds.
+std::set<std::string> KeysNeeded(const Model& model, const CheckpointFiles::Entries& index) {
+  // Without the objects and the collections, only the saver reads the checkpoint.
+  const auto restored = model.IsDetached(GRAPNEL_PART_OBJECTS | GRAPNEL_PART_COLLECTIONS)
+                            ? KeysRestored(model)
+                            : std::nullopt;
+  std::set<std::string> keys;
+  for (const auto& entry : index) {
+    if (!restored || restored->contains(entry.first)) keys.insert(entry.first);
+  }
+  return keys;
+}
+
+// Nothing if the source's own checkpoint will do. That is not opened if no pass has had a say.
+absl::StatusOr<std::optional<NewCheckpoint>> PlanCheckpoint(
+    const Source& source, const std::vector<LoadedModel>& models) {
+  CheckpointFiles* files = models.front().checkpoint.get();
+  if (files == nullptr) return std::nullopt;
+  bool differs = source.folder.empty() || files->prefix() != source.folder / "variables/variables";
+  const auto has_say = [](const LoadedModel& loaded) {
+    return HasReplacedTensors(*loaded.model) ||
+           (loaded.model->IsDetached(GRAPNEL_PART_OBJECTS | GRAPNEL_PART_COLLECTIONS) &&
+            RestoreOpOf(*loaded.model) != kNoNode);
+  };
+  if (!differs && std::ranges::none_of(models, has_say)) return std::nullopt;
+  ASSIGN_OR_RETURN(const CheckpointFiles::Entries* index, files->Index());
+  NewCheckpoint checkpoint = {files, {}};
+  for (const LoadedModel& loaded : models) {
+    if (loaded.model->IsDetached(GRAPNEL_PART_SAVER)) continue;
+    ASSIGN_OR_RETURN(CheckpointContents replaced, ReplacedTensors(*loaded.model, *files));
+    differs |= !replaced.empty();
+    for (const std::string& key : KeysNeeded(*loaded.model, *index)) {
+      const TensorPtr& value = replaced[key];
+      const TensorPtr& other = checkpoint.contents.try_emplace(key, value).first->second;
+      if (other == value ||
+          (other && value && Bundle(other).bytes.view == Bundle(value).bytes.view))
+        continue;
+      return Error("the MetaGraphs share ", Quoted(key),
+                   ", and passes gave it different values; keep one with --tags");
+    }
+  }
+  if (!differs && checkpoint.contents.size() == index->size()) return std::nullopt;
+  return checkpoint;
+}
+
+absl::Status CheckNothingReplaced(const Model& model, const Path& out) {
+  bool has_variables = false;
+  for (const Graph* graph : HasReplacedTensors(model) ? model.Graphs() : std::vector<Graph*>()) {
+    for (NodeId id = 0; id < graph->capacity(); ++id) has_variables |= IsVariable((*graph)[id]);
+  }
+  if (!has_variables) return absl::OkStatus();
+  return Error(out.string(),
+               ": a pass has replaced the value of a variable, and this kind of file "
+               "holds none; freeze the model after that pass, or optimize a SavedModel");
+}
+
 // `stale` names the entries of the source's folder that no longer match the message.
 absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
                              const std::vector<Path>& stale, const Path& out,
-                             const SideFiles& side_files = {}) {
+                             const SideFiles& side_files = {},
+                             const std::optional<NewCheckpoint>& checkpoint = std::nullopt) {
   const Path folder = FolderOf(out);
   const Path name = IsModelFile(out)          ? out.filename()
                     : source.message.was_text ? "saved_model.pbtxt"
                                               : "saved_model.pb";
   return WriteModelFolder(source, stale, folder, [&](const Path& draft) {
     RETURN_IF_ERROR(WriteMessage(MessageKind::kSavedModel, message, draft / name));
+    if (checkpoint) {
+      const Path own = checkpoint->original->prefix().parent_path();
+      RETURN_IF_ERROR(MakeFolderLike(own, draft / "variables"));
+      RETURN_IF_ERROR(WriteCheckpoint(*checkpoint->original, checkpoint->contents,
+                                      draft / "variables/variables"));
+    }
     RETURN_IF_ERROR(AddAssets(side_files, draft));
     return CheckUnchanged(source);
   });
@@ -73,6 +143,22 @@ absl::Status CheckDestination(const Source& source, bool frozen, const Path& out
   return CheckModelFolder(source, FolderOf(out));
 }
 
+bool IsOverfilled(const std::vector<LoadedModel>& models) {
+  const auto has_taken = [](const LoadedModel& loaded) {
+    return loaded.meta && loaded.variables && loaded.variables->is_read();
+  };
+  if (std::ranges::none_of(models, has_taken)) return false;
+  // For the tags and lengths around the MetaGraphs.
+  constexpr int64_t kFraming = 16;
+  int64_t size = 0;
+  int64_t limit = kMaxMessageBytes;
+  for (const LoadedModel& loaded : models) {
+    size += static_cast<int64_t>(loaded.meta->Write(*loaded.model).size()) + kFraming;
+    limit = std::min(limit, loaded.model->file_limit);
+  }
+  return size > limit;
+}
+
 std::pair<MessageKind, WireWriter> EncodeModels(const Source& source,
                                                 const std::vector<LoadedModel>& models,
                                                 bool frozen) {
@@ -95,15 +181,21 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
   if (frozen) RETURN_IF_ERROR(CheckUnchanged(source));
   ASSIGN_OR_RETURN(const SideFiles side_files, SideFilesOfAll(models));
   const auto [kind, message] = EncodeModels(source, models, frozen);
+  if (kind != MessageKind::kSavedModel)
+    RETURN_IF_ERROR(CheckNothingReplaced(*models.front().model, out));
   if (kind != MessageKind::kSavedModel) return WriteMessage(kind, message, out, side_files);
   const auto all_without = [&](uint32_t part) {
     return std::ranges::all_of(models,
                                [&](const LoadedModel& m) { return m.model->IsDetached(part); });
   };
   std::vector<Path> stale = {"fingerprint.pb"};
-  if (all_without(GRAPNEL_PART_SAVER)) stale.emplace_back("variables");
+  std::optional<NewCheckpoint> checkpoint;
+  if (!all_without(GRAPNEL_PART_SAVER)) {
+    ASSIGN_OR_RETURN(checkpoint, PlanCheckpoint(source, models));
+  }
+  if (checkpoint || all_without(GRAPNEL_PART_SAVER)) stale.emplace_back("variables");
   if (all_without(GRAPNEL_PART_OBJECTS)) stale.emplace_back("keras_metadata.pb");
-  return WriteSavedModel(source, message, stale, out, side_files);
+  return WriteSavedModel(source, message, stale, out, side_files, checkpoint);
 }
 
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {

@@ -25,9 +25,19 @@ struct Root {
 class Checkpoint {
  public:
   virtual ~Checkpoint() = default;
-  // Nothing for a tensor of a type or layout that cannot be read. An error if there is none.
+
+  // By key. An error if there is none.
+  virtual absl::StatusOr<DType> TypeOf(std::string_view key) = 0;
+  // Nothing for a tensor that holds neither numbers nor strings.
   virtual absl::StatusOr<std::optional<int64_t>> SizeOf(std::string_view key) = 0;
   virtual absl::StatusOr<TensorPtr> Read(std::string_view key) = 0;
+  // A slice as a restore op spells it, or the whole if that is empty.
+  virtual absl::StatusOr<TensorPtr> Read(std::string_view key, std::string_view slice) = 0;
+
+  // By variable, as <grapnel/c/model.h> says.
+  virtual absl::StatusOr<std::optional<int64_t>> SizeOf(const Node& variable) = 0;
+  virtual absl::StatusOr<TensorPtr> Read(const Node& variable) = 0;
+  virtual absl::Status Replace(const Node& variable, const TensorPtr& value) = 0;
 };
 
 class Model {
@@ -92,6 +102,11 @@ class Model {
   // The file had a node whose inputs lie in different loops. TensorFlow minds only if it is run, so
   // the model is taken, and no pass is blamed for such a node.
   bool mixes_frames = false;
+  // The GRAPNEL_MODEL_* flags that describe the saved objects.
+  uint32_t object_flags = 0;
+  // The most that passes want the file to take, and how often an earlier run has overfilled it.
+  int64_t file_limit = kMaxMessageBytes;
+  int overfills = 0;
   int32_t producer = 0;
   // Fields of the GraphDef and of its library that grapnel passes on, each with its tag.
   std::string other_fields;

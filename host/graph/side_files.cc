@@ -29,15 +29,19 @@ absl::Status SetSideFile(Model& model, std::string_view name, std::string_view c
   if (old != nullptr && old->string() == content) return absl::OkStatus();
   const grapnel_string bytes = ToC(content);
   data.attrs.Set(Symbol(name), AttrValue::FromItems(GRAPNEL_ATTR_STRING, false, &bytes, 1));
-  if (data.attrs.size() > kMostFiles) return Error("made more than ", kMostFiles, " side files");
+  const auto is_file = [](const Attr& attr) { return !attr.name.view().starts_with('/'); };
+  if (std::cmp_greater(std::ranges::count_if(data.attrs, is_file), kMostFiles))
+    return Error("made more than ", kMostFiles, " side files");
   model.main().SetData(std::move(data));
   return absl::OkStatus();
 }
 
 SideFiles SideFilesOf(const Model& model) {
   SideFiles files;
-  for (const auto& [name, content] : model.main().data().attrs)
-    files.emplace(name.view(), content->string());
+  for (const auto& [name, content] : model.main().data().attrs) {
+    // The others are the values that passes gave to variables.
+    if (!name.view().starts_with('/')) files.emplace(name.view(), content->string());
+  }
   return files;
 }
 

@@ -122,7 +122,13 @@ absl::Status CheckKept(const Graph& graph, const NodeData& before, bool may_chan
   const Node& node = graph[id];
   if (node.keep != before.keep) return Fault(graph, id, "is no longer kept as it was");
   // A tensor that is always fed may be cut off from what would compute it.
-  if (before.keep.op && node.op != before.op && node.role() != Role::kPlaceholder) {
+  const auto is_placeholder = [&](Output at) {
+    return graph[at.node].role() == Role::kPlaceholder;
+  };
+  const bool is_cut_off =
+      is_placeholder({id}) ||
+      (node.op == "IdentityN" && std::ranges::all_of(node.inputs(), is_placeholder));
+  if (before.keep.op && node.op != before.op && !is_cut_off) {
     return Fault(graph, id, "must stay a ", before.op);
   }
   if (may_change_types) return absl::OkStatus();

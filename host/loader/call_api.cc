@@ -120,6 +120,10 @@ void ChargeFunction(grapnel_session* s, grapnel_graph handle, const grapnel_fact
   if (s->status.ok()) call->charges.push_back({function->id(), std::move(arguments), times});
 }
 
+void Reject(grapnel_session* s, grapnel_string reason) {
+  if (OpCall* call = CallOf(s, {GRAPNEL_SHAPE_FUNCTION})) call->rejection = s->Text(reason);
+}
+
 }  // namespace
 
 const grapnel_call_api kCallApi = {sizeof(grapnel_call_api),
@@ -136,6 +140,7 @@ const grapnel_call_api kCallApi = {sizeof(grapnel_call_api),
                                    SetOutputFacts,
                                    InferFunction,
                                    SetOutputTensor,
-                                   ChargeFunction};
+                                   ChargeFunction,
+                                   Reject};
 
 }  // namespace grapnel::host

@@ -12,7 +12,8 @@ enum Field : uint32_t {
   kCounter = 3,
   kRemark = 4,
   kWarning = 5,
-  kFinding = 6
+  kFinding = 6,
+  kRefusal = 7
 };
 // Of a remark, and then of a finding.
 enum RemarkField : uint32_t { kFunction = 1, kNode = 2, kText = 3, kSeverity, kSource, kRule };
@@ -31,6 +32,7 @@ WireWriter CallAndEncode(Analysis& analysis, PassCall& call) {
   const absl::StatusOr<bool> changed = CallPass(analysis, call);
   WireWriter out;
   if (!changed.ok()) out.Bytes(kFailure, ToStd(changed.status().message()));
+  if (call.notes.is_refusal) out.Varint(kRefusal, 1);
   if (changed.ok() && *changed) out.Message(kEdits, EncodeEdits(analysis.model()));
   for (const auto& [name, count] : call.notes.counters) {
     WireWriter entry;
@@ -66,6 +68,7 @@ absl::StatusOr<bool> TakeResult(std::string received, Model& model, PassNotes& n
   while (in.Next()) {
     const auto text = [&](uint32_t field) { return std::string(FieldOf(in.bytes(), field)); };
     if (in.IsBytes(kFailure)) changed = Error(in.bytes());
+    notes.is_refusal |= in.IsVarint(kRefusal);
     if (in.IsBytes(kCounter))
       notes.counters[text(kMapKey)] = static_cast<int64_t>(VarintOf(in.bytes(), kMapValue));
     const auto remark = [&] { return Remark{text(kFunction), text(kNode), text(kText)}; };

@@ -1,3 +1,4 @@
+#include "host/formats/saver.h"
 #include "host/graph/marks.h"
 #include "host/loader/session.h"
 
@@ -14,6 +15,7 @@ Graph* EditFunction(grapnel_session* s, grapnel_graph handle) {
 uint32_t Flags(grapnel_session* s) {
   return (s->model.IsTrainable() ? GRAPNEL_MODEL_TRAINABLE : 0) |
          (s->model.checkpoint ? GRAPNEL_MODEL_HAS_CHECKPOINT : 0) |
+         (s->model.IsDetached(GRAPNEL_PART_OBJECTS) ? 0 : s->model.object_flags) |
          (s->model.is_live ? GRAPNEL_MODEL_LIVE : 0);
 }
 
@@ -119,24 +121,60 @@ void Detach(grapnel_session* s, uint32_t parts) {
 
 Checkpoint* CheckpointOf(grapnel_session* s) {
   if (!s->model.checkpoint)
-    s->Fail("read a checkpoint, and the model has none; give one with --checkpoint");
+    s->Refuse("read a checkpoint, and the model has none; give one with --checkpoint");
   return s->model.checkpoint.get();
+}
+
+// What is wrong with a checkpoint is no fault of the pass that reads it.
+template <typename Value>
+Value OrRefuse(grapnel_session* s, absl::StatusOr<Value> answer) {
+  if (!answer.ok()) s->Refuse(answer.status().message());
+  return std::move(answer).value_or(Value());
 }
 
 int64_t CheckpointSize(grapnel_session* s, grapnel_string key) {
   Checkpoint* checkpoint = CheckpointOf(s);
-  if (checkpoint == nullptr) return -1;
-  const absl::StatusOr<std::optional<int64_t>> size = checkpoint->SizeOf(s->Text(key));
-  s->status.Update(size.status());
-  return size.ok() ? size->value_or(-1) : -1;
+  if (checkpoint == nullptr || OrRefuse(s, checkpoint->TypeOf(s->Text(key))) == GRAPNEL_DT_STRING)
+    return -1;
+  return OrRefuse(s, checkpoint->SizeOf(s->Text(key))).value_or(-1);
 }
 
 const grapnel_tensor* CheckpointTensor(grapnel_session* s, grapnel_string key) {
   Checkpoint* checkpoint = CheckpointOf(s);
-  if (checkpoint == nullptr) return nullptr;
-  const absl::StatusOr<TensorPtr> tensor = checkpoint->Read(s->Text(key));
-  s->status.Update(tensor.status());
-  return tensor.ok() ? s->Lend(*tensor) : nullptr;
+  return checkpoint != nullptr ? s->Lend(OrRefuse(s, checkpoint->Read(s->Text(key)))) : nullptr;
+}
+
+NodeRef ReadVariable(grapnel_session* s, grapnel_node handle) {
+  const NodeRef node = s->ReadNode(handle);
+  if (!node || IsVariable(*node)) return node;
+  s->Fail("took ", Describe(*node.graph, node.id), " for a variable");
+  return {};
+}
+
+int64_t VariableSize(grapnel_session* s, grapnel_node handle) {
+  const NodeRef variable = ReadVariable(s, handle);
+  if (!variable || !s->model.checkpoint) return -1;
+  return OrRefuse(s, s->model.checkpoint->SizeOf(*variable)).value_or(-1);
+}
+
+const grapnel_tensor* VariableValue(grapnel_session* s, grapnel_node handle) {
+  const NodeRef variable = ReadVariable(s, handle);
+  if (!variable || CheckpointOf(s) == nullptr) return nullptr;
+  return s->Lend(OrRefuse(s, s->model.checkpoint->Read(*variable)));
+}
+
+void SetVariableValue(grapnel_session* s, grapnel_node handle, const grapnel_tensor* raw) {
+  const NodeRef variable = s->MayEditModel() ? ReadVariable(s, handle) : NodeRef();
+  const auto* value = s->Own<Tensor>(raw, "a tensor");
+  if (!variable || value == nullptr || CheckpointOf(s) == nullptr) return;
+  s->status.Update(s->model.checkpoint->Replace(*variable, value->shared_from_this()));
+}
+
+int64_t LimitFile(grapnel_session* s, int64_t max_bytes) {
+  if (!s->MayEditModel()) return 0;
+  max_bytes = std::clamp<int64_t>(max_bytes, 0, kMaxMessageBytes);
+  s->model.file_limit = std::min(s->model.file_limit, max_bytes);
+  return max_bytes >> s->model.overfills;
 }
 
 }  // namespace
@@ -157,6 +195,10 @@ const grapnel_model_api kModelApi = {sizeof(grapnel_model_api),
                                      EntryPoints,
                                      Detach,
                                      CheckpointSize,
-                                     CheckpointTensor};
+                                     CheckpointTensor,
+                                     VariableSize,
+                                     VariableValue,
+                                     SetVariableValue,
+                                     LimitFile};
 
 }  // namespace grapnel::host

@@ -31,6 +31,8 @@ struct PassNotes {
   std::vector<Remark> remarks;
   std::vector<std::string> warnings;
   std::vector<Finding> findings;
+  // It failed for a fault of the user's model, and none of its own.
+  bool is_refusal = false;
 };
 
 // One run of one pass.

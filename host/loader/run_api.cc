@@ -95,6 +95,7 @@ void Warn(grapnel_session* s, grapnel_string text) {
 }
 
 void Fail(grapnel_session* s, grapnel_string reason) { s->Fail(s->Text(reason)); }
+void Refuse(grapnel_session* s, grapnel_string reason) { s->Refuse(s->Text(reason)); }
 
 }  // namespace
 
@@ -107,6 +108,7 @@ const grapnel_run_api kRunApi = {sizeof(grapnel_run_api),
                                  Fail,
                                  OptionItems,
                                  Report,
-                                 AddSideFile};
+                                 AddSideFile,
+                                 Refuse};
 
 }  // namespace grapnel::host

@@ -57,6 +57,13 @@ struct grapnel_session {
     if (status.ok()) status = grapnel::host::Error(parts...);
   }
 
+  // The same, for a fault of the user's model.
+  template <typename... Parts>
+  void Refuse(const Parts&... parts) {
+    if (status.ok() && pass != nullptr) pass->notes.is_refusal = true;
+    Fail(parts...);
+  }
+
   Graph* ReadGraph(grapnel_graph handle);
   NodeRef ReadNode(grapnel_node handle) {
     const uint32_t graph = (handle >> 32) - 1;

@@ -194,6 +194,16 @@ FIELD(grapnel_model_api, entry_points, 104, 8);
 FIELD(grapnel_model_api, detach, 112, 8);
 FIELD(grapnel_model_api, checkpoint_size, 120, 8);
 FIELD(grapnel_model_api, checkpoint_tensor, 128, 8);
+FIELD(grapnel_model_api, variable_size, 136, 8);
+FIELD(grapnel_model_api, variable_value, 144, 8);
+FIELD(grapnel_model_api, set_variable_value, 152, 8);
+FIELD(grapnel_model_api, limit_file, 160, 8);
+CONSTANT(GRAPNEL_MODEL_HAS_OBJECTS, 4);
+CONSTANT(GRAPNEL_MODEL_NEEDS_OBJECTS, 8);
+CONSTANT(GRAPNEL_MODEL_STALE_OBJECTS, 32);
+CONSTANT(GRAPNEL_MODEL_RESOURCE_OBJECTS, 64);
+CONSTANT(GRAPNEL_PART_LOCAL_VARIABLES, 8);
+CONSTANT(GRAPNEL_PART_INITIALIZERS, 16);
 
 /* facts.h */
 SIZE(grapnel_dim, 8);
@@ -292,6 +302,7 @@ FIELD(grapnel_call_api, set_output_facts, 88, 8);
 FIELD(grapnel_call_api, infer_function, 96, 8);
 FIELD(grapnel_call_api, set_output_tensor, 104, 8);
 FIELD(grapnel_call_api, charge_function, 112, 8);
+FIELD(grapnel_call_api, reject, 120, 8);
 
 /* run.h */
 CONSTANT(GRAPNEL_OPTION_BOOL, 1);
@@ -320,6 +331,7 @@ FIELD(grapnel_run_api, fail, 48, 8);
 FIELD(grapnel_run_api, option_items, 56, 8);
 FIELD(grapnel_run_api, report, 64, 8);
 FIELD(grapnel_run_api, set_side_file, 72, 8);
+FIELD(grapnel_run_api, refuse, 80, 8);
 
 /* plugin.h */
 CONSTANT(GRAPNEL_SCOPE_GRAPH, 1);

@@ -47,6 +47,16 @@ def test_only_what_proves_to_be_a_checkpoint_is_read_through_a_link(grapnel, mod
     assert all((tmp_path / "out" / name).readlink() == secret for name in names)
 
 
+def test_links_are_followed_on_request(grapnel, model, write, tmp_path):
+    write("elsewhere/more/names.txt", "names")
+    (tmp_path / "elsewhere/more/loop").symlink_to("..")
+    (model / "assets/folder").symlink_to("../../elsewhere")
+    warning = grapnel("convert", model, "-o", "out", "--follow-links").stderr
+    assert "more/loop: is a link" in warning and len(warning.splitlines()) == 1
+    shutil.rmtree(tmp_path / "elsewhere")
+    assert (tmp_path / "out/assets/folder/more/names.txt").read_text() == "names"
+
+
 @pytest.mark.parametrize(("source", "out"), [("-", "-"), ("/dev/stdin", "/dev/stdout")])
 def test_a_model_goes_through_pipes(grapnel, classifier, tmp_path, source, out):
     grapnel("optimize", classifier, "-o", "file.pb", "--fetch=scores")

@@ -1,25 +1,30 @@
 """SavedModels and checkpoints: what `default` keeps, what `serving` freezes, and frozen GraphDefs."""
 
-import json
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
 import reference
 import tensorflow as tf
 from reference import assert_same, count_ops, v1
+from reference.saved_models import (
+    VARIABLE_OPS,
+    X_SPEC,
+    X,
+    counters,
+    export,
+    meta_graph,
+    optimize,
+    read_graph,
+    refusal,
+    remarks,
+    saved_keys,
+    through_both_loaders,
+    wave,
+)
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
-X = np.linspace(-1, 1, 6, dtype=np.float32).reshape(2, 3)
-X_SPEC = tf.TensorSpec([2, 3], name="x")
-VARIABLE_OPS = {"VarHandleOp", "VariableV2", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"}
 FREEZING = [["--passes", "freeze_variables,prune"], ["--pipeline", "serving"]]
-
-
-def wave(*shape):
-    return np.sin(np.arange(np.prod(shape), dtype=np.float32) * 1.7 + 0.3).reshape(shape)
 
 
 @tf.custom_gradient
@@ -89,11 +94,6 @@ class Memory(tf.Module):
         return {"y": x * self.scale + self.table.lookup(tf.constant("a"))}
 
 
-def export(module, folder, signatures=None):
-    tf.saved_model.save(module, str(folder), signatures or module.serve)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def network(tmp_path_factory):
     return export(Network(), tmp_path_factory.mktemp("network"))
@@ -111,45 +111,6 @@ def lookup(tmp_path_factory):
     vocabulary = tmp_path_factory.mktemp("words") / "words.txt"
     vocabulary.write_text("a\nb\nc\n")
     return export(Lookup(vocabulary), tmp_path_factory.mktemp("lookup"))
-
-
-def freezing_step(grapnel):
-    return next(step for step in grapnel.report["steps"] if step["pass"] == "freeze_variables")
-
-
-def optimize(grapnel, model, *flags, out="out"):
-    report = grapnel.scratch / "report.json"
-    grapnel.call("optimize", model, "-o", grapnel.scratch / out, "--report", report, *flags)
-    grapnel.report = json.loads(report.read_text())
-    return grapnel.scratch / out
-
-
-def refusal(grapnel, model, *flags, out="out"):
-    """The error of a run that must fail and write nothing."""
-    words = [reference.BINARY, "optimize", model, "-o", grapnel.scratch / out, *flags]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 1, done.stderr
-    assert not (grapnel.scratch / out).exists()
-    return done.stderr
-
-
-def through_both_loaders(folder, signature="serving_default", calls=1):
-    """The results of some calls through tf.saved_model.load, then through a Session."""
-    loaded = tf.saved_model.load(str(folder))
-    results = [loaded.signatures[signature](x=tf.constant(X))["y"].numpy() for _ in range(calls)]
-    with v1.Session(graph=tf.Graph()) as runtime:
-        served = v1.saved_model.loader.load(runtime, ["serve"], str(folder)).signature_def[signature]
-        return results + [
-            runtime.run(served.outputs["y"].name, {served.inputs["x"].name: X}) for _ in range(calls)
-        ]
-
-
-def meta_graph(folder):
-    return parse_saved_model(str(folder)).meta_graphs[0]
-
-
-def read_graph(path):
-    return v1.GraphDef.FromString(path.read_bytes())
 
 
 def test_default_trains_as_the_original_does(grapnel, network):
@@ -188,9 +149,9 @@ def test_variables_freeze_through_calls_loops_branches_and_gathers(grapnel, netw
 @pytest.mark.parametrize("flags", FREEZING)
 def test_a_counter_still_counts(grapnel, counter, flags):
     out = optimize(grapnel, counter, *flags)
-    step = freezing_step(grapnel)
-    assert (step["counters"]["variables frozen"], step["counters"]["variables left"]) == (1, 1)
-    assert 'variable \\"count\\" stays' in json.dumps(step["remarks"])
+    assert (counters(grapnel)["variables frozen"], counters(grapnel)["variables left"]) == (1, 1)
+    assert 'variable "count" stays' in remarks(grapnel)
+    assert saved_keys(out) == {"count/.ATTRIBUTES/VARIABLE_VALUE"}
     assert_same([X + 7, X + 9] * 2, through_both_loaders(out, calls=2))
     assert_same([X + 5] * 2, through_both_loaders(out, "peek"))
 
@@ -209,7 +170,7 @@ def test_tables_and_assets_keep_working(grapnel, lookup, pipeline):
 
 def test_the_saver_stays_for_a_table_that_it_fills(grapnel):
     out = optimize(grapnel, export(Memory(), grapnel.scratch / "model"), "--pipeline", "serving")
-    assert freezing_step(grapnel)["counters"]["variables frozen"] == 1
+    assert counters(grapnel)["variables frozen"] == 1
     assert_same([X * 2 + 7] * 2, through_both_loaders(out))
 
 
@@ -217,7 +178,7 @@ def test_the_largest_variables_stay_past_the_size_limit(grapnel):
     model = export(Network(width=100_000), grapnel.scratch / "model")
     limit = ["--set", "freeze_variables.max_bytes=1000000"]
     out = optimize(grapnel, model, "--pipeline", "serving", *limit)
-    assert freezing_step(grapnel)["counters"]["variables frozen"] == 2
+    assert counters(grapnel)["variables frozen"] == 2
     assert (out / "saved_model.pb").stat().st_size < 1_000_000
     assert_same(through_both_loaders(model), through_both_loaders(out), 1e-5)
     assert '"weight" cannot be frozen: with its 1200000 bytes' in refusal(

@@ -1,66 +1,79 @@
-// Checkpoints. No mutation would get past the checksums of the index, so an input is a message that
-// holds the entries to build one from. It may also give bytes to put over the end of that index.
+// Checkpoints of both versions. No mutation would get past the checksums of a table, so an input is
+// a message that holds the entries to build one from. It may also give bytes to put over the end of
+// that table, and a slice to ask for.
 
-#include <leveldb/env.h>
-#include <leveldb/table_builder.h>
-
-#include <bit>
-#include <boost/crc.hpp>
+#include <google/protobuf/text_format.h>
 
 #include "host/values/wire.h"
-#include "proto/records.pb.h"
+#include "proto/checkpoint.pb.h"
 #include "tests/fuzz/harness.h"
 
 namespace grapnel::host::fuzz {
 namespace {
 
-enum Field : uint32_t { kEntry = 1, kShard = 2, kTail = 3 };
+enum Field : uint32_t { kEntry = 1, kShard = 2, kTail = 3, kSlice = 4 };
 
-struct StringFile : leveldb::WritableFile {
-  leveldb::Status Append(const leveldb::Slice& data) override {
-    content.append(data.data(), data.size());
-    return {};
-  }
-  leveldb::Status Close() override { return {}; }
-  leveldb::Status Flush() override { return {}; }
-  leveldb::Status Sync() override { return {}; }
-
-  std::string content;
-};
-
-std::string BuildIndex(std::string_view input) {
+std::string BuildTable(std::string_view input) {
   std::map<std::string, std::string> entries;
   for (WireReader in(input); in.Next();) {
     if (in.IsBytes(kEntry)) entries.emplace(FieldOf(in.bytes(), 1), FieldOf(in.bytes(), 2));
   }
-  leveldb::Options options;
-  options.compression = leveldb::kNoCompression;
-  StringFile file;
-  leveldb::TableBuilder table(options, &file);
-  for (const auto& [key, value] : entries) table.Add(key, value);
-  Require(table.Finish().ok(), "the index cannot be built");
+  std::string table = SortedTable::Build(entries);
   const std::string_view tail = FieldOf(input, kTail);
-  file.content.resize(file.content.size() - std::min(file.content.size(), tail.size()));
-  return file.content.append(tail);
+  table.resize(table.size() - std::min(table.size(), tail.size()));
+  return table.append(tail);
+}
+
+bool AreEqual(const Tensor& a, const Tensor& b) {
+  bool equal = a.dtype == b.dtype && std::ranges::equal(a.shape(), b.shape());
+  for (int64_t i = 0; equal && i < a.elements; ++i) equal = a.element(i) == b.element(i);
+  return equal;
+}
+
+// What can be read has the shape that was asked for, and is read alike from a written copy.
+bool ReadAndWrite(CheckpointFiles checkpoint, std::string_view slice_text) {
+  const absl::StatusOr<const CheckpointFiles::Entries*> entries = checkpoint.Index();
+  if (!entries.ok()) return false;
+  CheckpointContents read;
+  CheckpointContents originals;
+  for (const auto& [key, entry] : **entries) {
+    const std::optional<TensorSlice> slice = TensorSlice::Parse(slice_text, entry.shape);
+    if (const auto part = slice ? checkpoint.Read(key, *slice) : Error(""); part.ok())
+      Require(std::ranges::equal((*part)->shape(), slice->sizes), "a slice has another shape");
+    const absl::StatusOr<TensorPtr> tensor = checkpoint.Read(key);
+    if (!tensor.ok() || key.empty() || key[0] == '\0') continue;
+    Require(std::ranges::equal((*tensor)->shape(), entry.shape), "a tensor has another shape");
+    read[key] = *tensor;
+    originals[key] = nullptr;
+  }
+  checkpoint.SoundFiles();
+  const Path copy = checkpoint.prefix().parent_path() / "copy";
+  for (const CheckpointContents& contents : {read, originals}) {
+    // An empty slice is never read, so it may be damaged unseen.
+    if (!WriteCheckpoint(checkpoint, contents, copy).ok()) return false;
+    CheckpointFiles written(copy);
+    for (const auto& [key, tensor] : read)
+      Require(AreEqual(*Must(written.Read(key), "a copy is not read"), *tensor), "a copy differs");
+  }
+  return !read.empty();
 }
 
 bool RunCheckpoint(std::string_view input) {
   WriteScratch("variables.data-00000-of-00001", FieldOf(input, kShard));
-  CheckpointFiles checkpoint(
-      WriteScratch("variables.index", BuildIndex(input)).replace_extension());
-  const absl::StatusOr<const CheckpointFiles::Entries*> entries = checkpoint.Index();
-  if (!entries.ok()) return false;
-  bool has_read = false;
-  for (const auto& [key, entry] : **entries) {
-    const absl::StatusOr<TensorPtr> tensor = checkpoint.Read(key);
-    if (!tensor.ok()) continue;
-    Require(*tensor != nullptr && std::ssize((*tensor)->stored_bytes()) == entry.size,
-            "a tensor is not of the size that the index gives");
-    Require(FieldOf(input, kShard).find((*tensor)->stored_bytes()) != std::string_view::npos,
-            "a tensor is not from the shard");
-    has_read = true;
-  }
-  return has_read;
+  const Path index = WriteScratch("variables.index", BuildTable(input));
+  return ReadAndWrite(CheckpointFiles(Path(index).replace_extension()), FieldOf(input, kSlice));
+}
+
+bool RunOldCheckpoint(std::string_view input) {
+  const Path file = WriteScratch("old.ckpt", BuildTable(input));
+  return ReadAndWrite(CheckpointFiles(file), FieldOf(input, kSlice));
+}
+
+template <typename Proto>
+Proto FromText(const std::string& text) {
+  Proto proto;
+  Require(google::protobuf::TextFormat::ParseFromString(text, &proto), text);
+  return proto;
 }
 
 void AddEntry(std::string_view key, const google::protobuf::Message& value, WireWriter& out) {
@@ -70,30 +83,69 @@ void AddEntry(std::string_view key, const google::protobuf::Message& value, Wire
   out.Message(kEntry, entry);
 }
 
-Seeds CheckpointSeeds() {
-  constexpr std::string_view kData = "sixteen bytes in";
-  WireWriter out;
-  out.Bytes(kShard, kData);
-  tensorflow::BundleHeaderProto header;
-  header.set_num_shards(1);
-  AddEntry("", header, out);
-  for (const int size : {0, 8, 16}) {
-    tensorflow::BundleEntryProto entry;
-    entry.set_dtype(size == 8 ? tensorflow::DT_INT64 : tensorflow::DT_FLOAT);
-    if (size != 8) entry.mutable_shape()->add_dim()->set_size(size / 4);
-    entry.set_size(size);
-    const uint32_t crc = boost::crc<32, 0x1EDC6F41, ~0U, ~0U, true, true>(kData.data(), size);
-    entry.set_crc32c(std::rotr(crc, 15) + 0xA282EAD8);
-    AddEntry(Concat("layer/", size), entry, out);
-  }
+// Of a tensor of two rows, in which each is a slice.
+std::string RowText(int row) { return Concat("extent { start: ", row, " length: 1 } extent {}"); }
+std::string RowKey(std::string_view name, int row) {
+  return SliceKey(name, FromText<tensorflow::TensorSliceProto>(RowText(row)).SerializeAsString());
+}
+constexpr std::string_view kTwoRows = "shape { dim { size: 2 } dim { size: 2 } } ";
+
+Seeds WithAndWithoutTail(WireWriter out) {
+  out.Bytes(kSlice, "2 2 -:1,1");
   const std::string entries = out.Flatten();
-  const std::string index = BuildIndex(entries);
-  out.Bytes(kTail, index.substr(index.size() - 64));
+  const std::string table = BuildTable(entries);
+  out.Bytes(kTail, table.substr(table.size() - 64));
   return {entries, out.Flatten()};
+}
+
+Seeds CheckpointSeeds() {
+  WireWriter out;
+  std::string shard;
+  const auto add = [&](std::string_view key, const TensorPtr& tensor) {
+    const BundledTensor bundled = Bundle(tensor);
+    std::string text = Concat("dtype: ", tensor->dtype, " offset: ", shard.size(),
+                              " size: ", bundled.bytes.view.size(), " crc32c: ", bundled.checksum);
+    text += " shape {";
+    for (const int64_t size : tensor->shape()) text += Concat(" dim { size: ", size, " }");
+    AddEntry(key, FromText<tensorflow::BundleEntryProto>(text + " }"), out);
+    shard += bundled.bytes.view;
+  };
+  AddEntry("", FromText<tensorflow::BundleHeaderProto>("num_shards: 1"), out);
+  add("empty", Tensor::FromBytes(GRAPNEL_DT_FLOAT, Dims{0}, ""));
+  add("scalar", Tensor::FromBytes(GRAPNEL_DT_INT64, {}, "8 bytes."));
+  add("words", Tensor::FromStrings(Dims{2, 2}, {"a", "", "bc", "d"}));
+  for (const int row : {0, 1})
+    add(RowKey("rows", row), Tensor::FromBytes(GRAPNEL_DT_FLOAT, Dims{1, 2}, "one row."));
+  AddEntry(
+      "rows",
+      FromText<tensorflow::BundleEntryProto>(Concat("dtype: DT_FLOAT ", kTwoRows, "slices {",
+                                                    RowText(0), "} slices {", RowText(1), "}")),
+      out);
+  out.Bytes(kShard, shard);
+  return WithAndWithoutTail(out);
+}
+
+Seeds OldCheckpointSeeds() {
+  WireWriter out;
+  std::string contents;
+  for (const auto& [type, values] :
+       {std::pair("DT_FLOAT", "float_val: [1, 2]"), std::pair("DT_INT8", "int_val: [-1, 2]"),
+        std::pair("DT_STRING", "string_val: ['a', '']")}) {
+    contents += Concat("tensor { name: '", type, "' type: ", type, " ", kTwoRows, "slice {",
+                       RowText(0), "} slice {", RowText(1), "} }");
+    for (const int row : {0, 1}) {
+      AddEntry(RowKey(type, row),
+               FromText<tensorflow::SavedTensorSlices>(Concat("data { data {", values, "} }")),
+               out);
+    }
+  }
+  AddEntry("", FromText<tensorflow::SavedTensorSlices>("meta {" + contents + "}"), out);
+  return WithAndWithoutTail(out);
 }
 
 }  // namespace
 
 const Target kCheckpoint = {"checkpoint", RunCheckpoint, CheckpointSeeds};
+const Target kOldCheckpoint = {"old_checkpoint", RunOldCheckpoint, OldCheckpointSeeds};
 
 }  // namespace grapnel::host::fuzz

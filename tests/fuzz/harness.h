@@ -16,9 +16,11 @@ struct Target {
   Seeds (*seeds)();
 };
 
-extern const Target kGraph, kListing, kTensor, kCheckpoint, kConfig, kJournal, kPasses, kNpz;
-inline constexpr const Target* kTargets[] = {&kGraph,  &kListing, &kTensor, &kCheckpoint,
-                                             &kConfig, &kJournal, &kPasses, &kNpz};
+extern const Target kGraph, kListing, kTensor, kCheckpoint, kOldCheckpoint, kConfig, kJournal,
+    kPasses, kNpz;
+inline constexpr const Target* kTargets[] = {&kGraph,      &kListing,       &kTensor,
+                                             &kCheckpoint, &kOldCheckpoint, &kConfig,
+                                             &kJournal,    &kPasses,        &kNpz};
 
 void Require(bool holds, std::string_view what);
 void Require(const absl::Status& status, std::string_view what);

@@ -81,6 +81,21 @@ struct Specialize {
   }
 };
 
+struct NegateVariables {
+  static constexpr auto kName = "probe.negate_variables";
+  static constexpr auto kSummary = "Negates the value of each variable of floats.";
+  static constexpr auto kGivesUp = "the values";
+
+  void Run(Model model, Context context) const {
+    for (const Node variable : model.main().NodesWith(GRAPNEL_TRAIT_VARIABLE)) {
+      if (model.VariableSize(variable) < 0) return context.Refuse("a variable has no value");
+      const Tensor value = model.ReadVariable(variable);
+      if (value && value.type() == DType::kFloat)
+        model.ReplaceVariable(variable, Evaluate("Neg", {value}));
+    }
+  }
+};
+
 }  // namespace
 
-GRAPNEL_PLUGIN("probe", "1.0", DoubleNegation, Scale, Specialize)
+GRAPNEL_PLUGIN("probe", "1.0", DoubleNegation, Scale, Specialize, NegateVariables)

@@ -35,6 +35,12 @@ class Context {
   void Warn(std::string_view text) const { api().warn(internal::session, internal::ToC(text)); }
   /// Fails the pass when it returns, and undoes its edits.
   void Fail(std::string_view reason) const { api().fail(internal::session, internal::ToC(reason)); }
+  /// As `Fail`, where the cause lies in the user's model and not in the pass.
+  template <uint32_t kAbi = internal::kAbi11>
+  void Refuse(std::string_view reason) const {
+    internal::Require<kAbi>();
+    api().refuse(internal::session, internal::ToC(reason));
+  }
   /// --memory-limit in bytes, or 0.
   int64_t memory_limit() const { return api().memory_limit(internal::session); }
 

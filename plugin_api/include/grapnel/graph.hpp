@@ -214,6 +214,37 @@ class Model {
     return Tensor(api().checkpoint_tensor(internal::session, internal::ToC(key)));
   }
 
+  /// Whether it has all of these GRAPNEL_MODEL_* flags.
+  template <uint32_t kAbi = internal::kAbi11>
+  bool has_flags(uint32_t flags) const {
+    internal::Require<kAbi>();
+    return (api().flags(internal::session) & flags) == flags;
+  }
+  /// The bytes of the value that a variable is loaded with, or -1 if no checkpoint holds that.
+  template <uint32_t kAbi = internal::kAbi11>
+  int64_t VariableSize(Node variable) const {
+    internal::Require<kAbi>();
+    return api().variable_size(internal::session, variable.raw());
+  }
+  /// None if that fails, and then the pass does too.
+  template <uint32_t kAbi = internal::kAbi11>
+  Tensor ReadVariable(Node variable) const {
+    internal::Require<kAbi>();
+    return Tensor(api().variable_value(internal::session, variable.raw()));
+  }
+  /// Puts another value of the same type and shape into the checkpoint that is written.
+  template <uint32_t kAbi = internal::kAbi11>
+  void ReplaceVariable(Node variable, Tensor value) const {
+    internal::Require<kAbi>();
+    api().set_variable_value(internal::session, variable.raw(), value.raw());
+  }
+  /// The size up to which values of variables may fill a file that must stay within `max_bytes`.
+  template <uint32_t kAbi = internal::kAbi11>
+  int64_t LimitFile(int64_t max_bytes) const {
+    internal::Require<kAbi>();
+    return api().limit_file(internal::session, max_bytes);
+  }
+
  private:
   static const grapnel_model_api& api() { return *internal::host->model; }
   static bool Has(uint32_t flag) { return (api().flags(internal::session) & flag) != 0; }

@@ -52,6 +52,12 @@ class ShapeCall : public NodeCall {
   void SetOutput(size_t port, Facts facts) const {
     api().set_output_facts(internal::session, port, facts.raw());
   }
+  /// Says that the kernel is sure to fail on these inputs, so that --shape can be refused.
+  template <uint32_t kAbi = internal::kAbi11>
+  void Reject(std::string_view reason) const {
+    internal::Require<kAbi>();
+    api().reject(internal::session, internal::ToC(reason));
+  }
 };
 
 /// What an evaluator is given. It sets every output and returns true, or declines.

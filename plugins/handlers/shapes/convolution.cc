@@ -48,11 +48,14 @@ Dim WindowCount(ShapeCall call, Dim size, const Window& window, int axis) {
     added = pads[2 * axis] + pads[2 * axis + 1];
   }
   const Dim extent = (window.sizes[axis] - 1) * window.dilations[axis] + 1;
+  if ((size + added - extent + stride).value_or(0) <= -stride.value_or(INT64_MAX))
+    call.Reject("the window is larger than the input");
   // The numbers are summed first, so that a symbol survives where they cancel.
   return AsSize((size + (added - extent + stride)) / stride);
 }
 
 Shape Slide(ShapeCall call, Layout layout, const Shape& input, const Window& window) {
+  if (HasOtherRank(input, layout.rank)) call.Reject("the input has another rank");
   Shape result = WithRank(input, layout.rank);
   for (int index = 0; index < layout.spatial_rank(); ++index) {
     const int axis = layout.spatial_axis(index);
@@ -74,6 +77,9 @@ Shape Convolve(ShapeCall call, int rank, const Shape& input, const Shape& filter
   const auto layout = LayoutOf(call, rank);
   const Attr filter_format = call.attr("filter_format");
   if (!layout || (filter_format && filter_format.string() != "HWIO")) return Shape::Unknown();
+  const int64_t group = filter[-2].value_or(0);
+  if (group > 0 && input[layout->channel_axis()].value_or(0) % group != 0)
+    call.Reject("the filter takes another number of channels");
   const Window window = FilterWindow(call, *layout, filter, call.attr("dilations"));
   return WithSize(Slide(call, *layout, input, window), layout->channel_axis(), channels);
 }

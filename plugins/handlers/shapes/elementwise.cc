@@ -54,7 +54,11 @@ std::optional<std::vector<Dim>> Spread(Facts operand, const Shape& result) {
 
 Shape BroadcastInputs(ShapeCall call, size_t count) {
   Shape result = call.input_shape(0);
-  for (size_t slot = 1; slot < count; ++slot) result = Broadcast(result, call.input_shape(slot));
+  for (size_t slot = 1; slot < count; ++slot) {
+    const Shape next = call.input_shape(slot);
+    if (CannotBroadcast(result, next)) call.Reject("the shapes do not broadcast");
+    result = Broadcast(result, next);
+  }
   return result;
 }
 
@@ -99,7 +103,9 @@ void Equality(ShapeCall call) {
 Shape CommonShape(ShapeCall call, size_t first_slot) {
   Shape result = Shape::Unknown();
   for (size_t slot = first_slot; slot < call.input_count(); ++slot) {
-    result = Refine(result, call.input_shape(slot));
+    const Shape next = call.input_shape(slot);
+    if (Differ(result, next)) call.Reject("the shapes differ");
+    result = Refine(result, next);
   }
   return result;
 }

@@ -29,7 +29,11 @@ bool IsOutermost(const Shape& shape, Dim axis) {
 void Pack(ShapeCall call) {
   const size_t count = call.input_count();
   Shape part = Shape::Unknown();
-  for (size_t slot = 0; slot < count; ++slot) part = Refine(part, call.input_shape(slot));
+  for (size_t slot = 0; slot < count; ++slot) {
+    const Shape next = call.input_shape(slot);
+    if (Differ(part, next)) call.Reject("the shapes differ");
+    part = Refine(part, next);
+  }
   const Dim axis = call.attr("axis").integer();
   const Shape result = WithAxis(part, axis, static_cast<int64_t>(count));
   if (!IsOutermost(result, axis)) return call.SetOutput(0, result);
@@ -44,8 +48,11 @@ void ConcatInputs(ShapeCall call, size_t first, size_t end, Dim axis) {
   if (!axis.known()) return call.SetOutput(0, Shape::OfRank(result.rank()));
 
   Dim total = 0;
-  for (size_t slot = first; slot < end; ++slot)
-    total = total + call.input_shape(slot)[axis.value()];
+  for (size_t slot = first; slot < end; ++slot) {
+    const Shape part = call.input_shape(slot);
+    if (Differ(WithSize(part, axis.value(), {}), result)) call.Reject("the other axes differ");
+    total = total + part[axis.value()];
+  }
   result = WithSize(result, axis.value(), total);
   if (!IsOutermost(result, axis)) return call.SetOutput(0, result);
   call.SetOutput(0, WithValues(result, JoinedValues(call, first, end)));
@@ -98,6 +105,8 @@ Shape Part(const Shape& whole, Dim axis, Dim size) {
 
 void Unpack(ShapeCall call) {
   const Dim axis = call.attr("axis").integer();
+  if (Differ(call.input_shape(0)[axis.value_or(0)], static_cast<int64_t>(call.output_count())))
+    call.Reject("the axis has another size than the number of parts");
   const Shape part = WithoutAxis(call.input_shape(0), axis);
   SetParts(call, call.input(0), axis, std::vector(call.output_count(), part));
 }
@@ -106,6 +115,8 @@ void Split(ShapeCall call) {
   const Dim axis = call.input(0).scalar();
   const Shape whole = call.input_shape(1);
   const Dim size = whole[axis.value_or(0)] / static_cast<int64_t>(call.output_count());
+  if (axis.known() && Differ(size * static_cast<int64_t>(call.output_count()), whole[axis.value()]))
+    call.Reject("the axis does not split evenly");
   SetParts(call, call.input(1), axis, std::vector(call.output_count(), Part(whole, axis, size)));
 }
 
@@ -116,6 +127,8 @@ void SplitV(ShapeCall call) {
   sizes.resize(call.output_count());
   Dim given = 0;
   for (const Dim size : sizes) given = size == -1 ? given : given + size;
+  if (axis.known() && std::ranges::count(sizes, Dim(-1)) == 0 && Differ(given, whole[axis.value()]))
+    call.Reject("the parts do not add up to the axis");
 
   std::vector<Shape> parts;
   parts.reserve(sizes.size());

@@ -9,6 +9,8 @@ void Transpose(ShapeCall call) {
   const Shape input = call.input_shape(0);
   auto order = Elements(call.input(1));
   if (!order) return call.SetOutput(0, Shape::OfRank(input.rank()));
+  if (HasOtherRank(input, static_cast<int>(order->size())))
+    call.Reject("the input has another rank");
   for (Dim& entry : *order) entry = entry.value_or(-1) >= 0 ? input[entry.value()] : Dim();
   call.SetOutput(0, Shape(std::move(*order)));
 }
@@ -55,6 +57,8 @@ void MoveBlocks(ShapeCall call, bool to_batch) {
   for (int index = 0; index < block.rank(); ++index) {
     Dim& size = result.dims()[index + 1];
     const Dim amount = BothSides(amounts, index);
+    if (to_batch && Differ((size + amount) / block[index] * block[index], size + amount))
+      call.Reject("the blocks do not fill the padded input");
     size = AsSize(to_batch ? (size + amount) / block[index] : size * block[index] - amount);
   }
   call.SetOutput(0, result);
@@ -73,6 +77,8 @@ void MoveDepth(ShapeCall call) {
     const bool is_depth = format[axis] == 'C';
     const Dim factor = is_depth ? side * side : side;
     Dim& size = result.dims()[axis];
+    if (is_depth != to_depth && Differ(size / factor * factor, size))
+      call.Reject("the blocks do not fill the input");
     size = is_depth == to_depth ? size * factor : size / factor;
   }
   call.SetOutput(0, result);

@@ -8,13 +8,17 @@
 namespace grapnel::shapes {
 namespace {
 
-Shape Product(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b) {
+Shape Product(ShapeCall call, const Shape& a, bool transpose_a, const Shape& b, bool transpose_b) {
+  if (Differ(a[transpose_a ? -2 : -1], b[transpose_b ? -1 : -2]))
+    call.Reject("the inner sizes of the matrices differ");
   return {a[transpose_a ? -1 : -2], b[transpose_b ? -2 : -1]};
 }
 
 /// The scalars are the range of a quantized result.
 void MatMul(ShapeCall call) {
-  const Shape product = Product(call.input_shape(0), call.attr("transpose_a").boolean(),
+  if (HasOtherRank(call.input_shape(0), 2) || HasOtherRank(call.input_shape(1), 2))
+    call.Reject("it takes matrices");
+  const Shape product = Product(call, call.input_shape(0), call.attr("transpose_a").boolean(),
                                 call.input_shape(1), call.attr("transpose_b").boolean());
   SetShapes(call, {product, {}, {}});
 }
@@ -24,7 +28,9 @@ void BatchMatMul(ShapeCall call) {
   const Shape b = call.input_shape(1);
   const Shape batch = call.op() == "BatchMatMul" ? Refine(Before(a, -2), Before(b, -2))
                                                  : Broadcast(Before(a, -2), Before(b, -2));
-  const Shape product = Product(a, call.attr("adj_x").boolean(), b, call.attr("adj_y").boolean());
+  if (CannotBroadcast(Before(a, -2), Before(b, -2))) call.Reject("the batches do not broadcast");
+  const Shape product =
+      Product(call, a, call.attr("adj_x").boolean(), b, call.attr("adj_y").boolean());
   call.SetOutput(0, Concatenate({batch, product}));
 }
 

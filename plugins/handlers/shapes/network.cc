@@ -10,6 +10,7 @@ int BiasAxis(ShapeCall call) { return call.attr("data_format").string() == "NCHW
 void BiasAdd(ShapeCall call) {
   const Shape value = call.input_shape(0);
   const int axis = BiasAxis(call);
+  if (Differ(value[axis], call.input_shape(1)[0])) call.Reject("the bias has another length");
   call.SetOutput(0, WithSize(value, axis, Refine(value[axis], call.input_shape(1)[0])));
 }
 

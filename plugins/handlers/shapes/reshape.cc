@@ -19,6 +19,8 @@ void SetReshaped(ShapeCall call, const Shape& shape) {
 }
 
 void EnsureShape(ShapeCall call) {
+  if (Differ(call.attr("shape").shape(), call.input_shape(0)))
+    call.Reject("it wants another shape");
   SetReshaped(call, Refine(call.attr("shape").shape(), call.input_shape(0)));
 }
 
@@ -88,7 +90,18 @@ Shape ReshapedShape(const Shape& input, Facts sizes) {
   return result;
 }
 
+bool CannotReshape(Dim elements, Facts sizes) {
+  const auto requested = elements.value_or(0) > 0 ? sizes.ints() : std::nullopt;
+  if (!requested) return false;
+  Dim given = 1;
+  for (const int64_t size : *requested) given = size == -1 ? given : given * size;
+  if (std::ranges::count(*requested, -1) == 0) return Differ(given, elements);
+  return given.value_or(0) > 0 && elements.value() % given.value() != 0;
+}
+
 void Reshape(ShapeCall call) {
+  if (CannotReshape(call.input_shape(0).elements(), call.input(1)))
+    call.Reject("the new shape holds another number of elements");
   SetReshaped(call, ReshapedShape(call.input_shape(0), call.input(1)));
 }
 
@@ -110,6 +123,7 @@ void Squeeze(ShapeCall call) {
       return name == axis || name == axis - input.rank();
     };
     const bool goes = listed.empty() ? input[axis] == 1 : std::ranges::any_of(listed, names_axis);
+    if (goes && Differ(input[axis], 1)) call.Reject("it squeezes an axis whose size is not 1");
     if (!goes) result.dims().push_back(input[axis]);
   }
   SetReshaped(call, result);

@@ -41,6 +41,18 @@ Shape Broadcast(const Shape& a, const Shape& b) {
   return result;
 }
 
+bool Differ(const Shape& a, const Shape& b) {
+  const auto may_agree = [](Dim x, Dim y) { return !Differ(x, y); };
+  return a.has_rank() && b.has_rank() && !std::ranges::equal(a.dims(), b.dims(), may_agree);
+}
+
+bool CannotBroadcast(const Shape& a, const Shape& b) {
+  for (int back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
+    if (Differ(a[-back], b[-back]) && a[-back] != 1 && b[-back] != 1) return true;
+  }
+  return false;
+}
+
 Shape WithRank(const Shape& shape, int rank) {
   return shape.rank() == rank ? shape : Shape::OfRank(rank);
 }

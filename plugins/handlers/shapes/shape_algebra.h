@@ -25,6 +25,15 @@ Shape Refine(const Shape& a, const Shape& b);
 /// The shape of an element-wise result.
 Shape Broadcast(const Shape& a, const Shape& b);
 
+/// Whether two sizes, or two shapes, are proved to differ.
+inline bool Differ(Dim a, Dim b) { return a.known() && b.known() && a != b; }
+bool Differ(const Shape& a, const Shape& b);
+/// Whether it is proved that the shapes do not broadcast.
+bool CannotBroadcast(const Shape& a, const Shape& b);
+inline bool HasOtherRank(const Shape& shape, int rank) {
+  return shape.has_rank() && shape.rank() != rank;
+}
+
 /// `shape` if it has that rank, else that many unknown sizes.
 Shape WithRank(const Shape& shape, int rank);
 /// `shape` with another size on one axis. Unknown if it lacks the axis.

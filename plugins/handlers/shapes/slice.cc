@@ -39,6 +39,8 @@ void Slice(ShapeCall call) {
   const Shape size = Operand(call, 2);
   Shape result = Shape::OfRank(std::max({input.rank(), begin.rank(), size.rank()}));
   for (int axis = 0; axis < result.rank(); ++axis) {
+    if ((input[axis] - begin[axis] - size[axis]).value_or(0) < 0)
+      call.Reject("the slice reaches past the input");
     result.dims()[axis] = AsSize(size[axis] == -1 ? input[axis] - begin[axis] : size[axis]);
   }
   call.SetOutput(0, WithValues(result, ValuesIn(call.input(0), {begin[0], result[0]})));

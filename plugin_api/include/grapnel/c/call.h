@@ -41,6 +41,9 @@ typedef struct grapnel_call_api {
   void (*charge_function)(grapnel_session*, grapnel_graph function,
                           const grapnel_facts* const* arguments, size_t argument_count,
                           double times);
+
+  /* Since ABI 1.1. For shape functions: the kernel is sure to fail on inputs with these facts. */
+  void (*reject)(grapnel_session*, grapnel_string reason);
 } grapnel_call_api;
 
 #endif /* GRAPNEL_C_CALL_H_ */

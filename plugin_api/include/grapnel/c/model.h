@@ -11,9 +11,18 @@ enum {
   GRAPNEL_MODEL_TRAINABLE = 1 << 0,
   /* The values of its variables can be read. */
   GRAPNEL_MODEL_HAS_CHECKPOINT = 1 << 1,
+  /* Since ABI 1.1. It has saved objects, which are not detached. */
+  GRAPNEL_MODEL_HAS_OBJECTS = 1 << 2,
+  /* Since ABI 1.1. Only they can run it: it has no signature, or one without outputs. */
+  GRAPNEL_MODEL_NEEDS_OBJECTS = 1 << 3,
   /* A running TensorFlow has lent the graph, and takes back nothing else. Every function is opaque,
    * and a pass that adds a function or a side file is undone. Set since ABI 1.1. */
-  GRAPNEL_MODEL_LIVE = 1 << 4
+  GRAPNEL_MODEL_LIVE = 1 << 4,
+  /* Since ABI 1.1. The user has changed the inputs of a signature, and its saved objects have the
+     old. */
+  GRAPNEL_MODEL_STALE_OBJECTS = 1 << 5,
+  /* Since ABI 1.1. Its saved objects make tables or other resources beside variables. */
+  GRAPNEL_MODEL_RESOURCE_OBJECTS = 1 << 6
 };
 
 enum {
@@ -41,10 +50,15 @@ enum {
 enum {
   /* The object graph and the gradient functions. Only the signatures can then be loaded. */
   GRAPNEL_PART_OBJECTS = 1 << 0,
-  /* Collections, but for those of initializers and assets. */
+  /* Collections, but for those of the last two parts. */
   GRAPNEL_PART_COLLECTIONS = 1 << 1,
   /* The saver and the checkpoint. */
-  GRAPNEL_PART_SAVER = 1 << 2
+  GRAPNEL_PART_SAVER = 1 << 2,
+  /* Since ABI 1.1. The collection of the variables that no checkpoint holds, and their
+     initializers. */
+  GRAPNEL_PART_LOCAL_VARIABLES = 1 << 3,
+  /* Since ABI 1.1. The other initializers, and the paths of assets. */
+  GRAPNEL_PART_INITIALIZERS = 1 << 4
 };
 
 typedef struct grapnel_model_api {
@@ -80,9 +94,21 @@ typedef struct grapnel_model_api {
    * the objects and the collections gone, the model is no longer trainable. */
   void (*detach)(grapnel_session*, uint32_t parts);
   /* The bytes of a tensor in the checkpoint, which is not read for this, or -1 if it is not plain
-   * numbers in one piece. A missing key or a bad file fails the callback, here and below. */
+   * numbers. A missing key or a bad file fails the callback, here and below. */
   int64_t (*checkpoint_size)(grapnel_session*, grapnel_string key);
   const grapnel_tensor* (*checkpoint_tensor)(grapnel_session*, grapnel_string key);
+
+  /* Since ABI 1.1. The bytes of the value that a variable has when the model is loaded, or -1 if no
+   * checkpoint holds that as numbers or strings. The host finds the key and the slice. A checkpoint
+   * that is damaged, or of another model, refuses the model. */
+  int64_t (*variable_size)(grapnel_session*, grapnel_node variable);
+  /* These two fail the callback where that gives -1. */
+  const grapnel_tensor* (*variable_value)(grapnel_session*, grapnel_node variable);
+  /* Of the same type and shape. It goes into the checkpoint of the SavedModel that is written. */
+  void (*set_variable_value)(grapnel_session*, grapnel_node variable, const grapnel_tensor*);
+  /* For a pass that puts values of variables into the graph: the size up to which it may fill the
+   * file. If that ends up past `max_bytes`, the host runs the pipeline again and allows less. */
+  int64_t (*limit_file)(grapnel_session*, int64_t max_bytes);
 } grapnel_model_api;
 
 #endif /* GRAPNEL_C_MODEL_H_ */

@@ -54,6 +54,10 @@ typedef struct grapnel_run_api {
    * the folder OUT.assets. It is an edit, and is undone as others are. The name is made of letters,
    * digits and _.- and takes the place of a file of that name. */
   void (*set_side_file)(grapnel_session*, grapnel_string name, grapnel_string content);
+
+  /* As `fail`, where the cause lies in the user's model and not in the plugin. No copy of
+   * the model is saved to reproduce it. */
+  void (*refuse)(grapnel_session*, grapnel_string reason);
 } grapnel_run_api;
 
 #endif /* GRAPNEL_C_RUN_H_ */

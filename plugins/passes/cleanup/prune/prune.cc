@@ -7,13 +7,16 @@
 // A tensor that is always fed needs nothing upstream:
 //
 //   y = Relu(MatMul(x, w)),  with y fed   ->   y = Placeholder
+//   n = IteratorGetNext(i),  with n:1 fed  ->   n = IdentityN(Placeholder, Placeholder)
 //
-// That is declined if the node is needed for anything else: another output, or a control edge.
+// That is declined if the node is needed for anything else: an output that is not fed, or a control
+// edge.
 
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 #include <grapnel/sdk/effects.hpp>
 #include <grapnel/sdk/walks.hpp>
+#include <map>
 #include <set>
 
 namespace grapnel {
@@ -22,42 +25,63 @@ namespace {
 // Whether a call of its function may run `node` to some effect, though nothing reads it.
 bool RunsUnread(Node node) { return node.is("_Arg", "_Retval") || functions::LeavesTrace(node); }
 
-// Whether a Placeholder could stand for all that the outside sees of the origin of `feed`.
-bool CanCutAt(Node feed) {
-  const Output fed = feed.input(0);
-  const Node origin = fed.node();
-  if (!feed.attr("always").boolean() || fed.port() != 0 || origin.is_opaque() ||
-      origin.is("Placeholder", "_Arg") || IsRef(fed.type()) || origin.frame() != 0) {
+// The tensors of one node that are always fed, by their port.
+using Feeds = std::map<size_t, Node>;
+
+// Whether Placeholders could stand for all that the outside sees of `origin`.
+bool CanCutAt(Node origin, const Feeds& feeds) {
+  if (origin.is_opaque() || origin.is("Placeholder", "_Arg") || origin.frame() != 0) return false;
+  const auto is_placeholder = [](Output input) { return input.node().is("Placeholder"); };
+  if (origin.is("IdentityN") && !origin.has_control_inputs() &&
+      std::ranges::all_of(origin.inputs(), is_placeholder))
     return false;
-  }
-  for (size_t port = 1; port < origin.output_count(); ++port) {
-    if (origin.output(port).is_kept()) return false;
-  }
-  return true;
+  return std::ranges::all_of(origin.outputs(), [&](Output output) {
+    const bool remains = output.port() <= feeds.rbegin()->first;
+    return !(remains && IsRef(output.type())) &&
+           (feeds.contains(output.port()) || !output.is_kept());
+  });
 }
 
-void CutAt(Node feed) {
-  const Node origin = feed.input(0).node();
-  const Attr type = Attr::Type(origin.output().type());
-  origin.Mutate("Placeholder", {}, {{"dtype", type}, {"shape", Attr::Of(feed.output().shape())}});
+// What --shape says, else what is inferred.
+std::vector<NamedAttr> PlaceholderAttrs(Output output, const Feeds& feeds) {
+  const auto feed = feeds.find(output.port());
+  const Shape given = feed != feeds.end() ? feed->second.attr("shape").shape() : Shape::Unknown();
+  const Shape shape = given.has_rank() ? given : output.shape();
+  // In the oldest graphs a scalar's shape means any shape, which does no harm.
+  return {{"dtype", Attr::Type(output.type())}, {"shape", Attr::Of(shape)}};
+}
+
+void CutAt(Node origin, const Feeds& feeds) {
+  const size_t last_port = feeds.rbegin()->first;
+  if (last_port == 0) {
+    origin.Mutate("Placeholder", {}, PlaceholderAttrs(origin, feeds));
+    // A control edge from a Placeholder needs no anchor, as one from a feed does.
+    for (const Use& use : feeds.at(0).uses()) use.reader.SetInput(use.slot, origin);
+  } else {
+    std::vector<Output> inputs;
+    for (size_t port = 0; port <= last_port; ++port) {
+      inputs.emplace_back(
+          Builder(origin).Op("Placeholder", {}, PlaceholderAttrs(origin.output(port), feeds)));
+    }
+    origin.Mutate("IdentityN", inputs);
+  }
   for (const Node source : origin.control_inputs()) origin.RemoveControlInput(source);
-  // A control edge from a Placeholder needs no anchor, as one from a feed does.
-  for (const Use& use : feed.uses()) use.reader.SetInput(use.slot, origin);
 }
 
 // Returns the nodes that are left.
 NodeRange PruneNodes(Graph graph, Context context) {
   NodeMap<bool> needed;
   NodeMap<bool> may_be_cut;
-  std::vector<Node> cuts;
+  std::map<Node, Feeds> cuts;
   for (const Node feed : graph.NodesWithOp("_Feed")) {
-    if (!feed.input(0).node().is_kept()) continue;
+    const Output fed = feed.input(0);
+    if (!fed.node().is_kept()) continue;
     // The origin stays in any case, so the walk need not pass through the feed.
     needed[feed] = true;
-    if (!CanCutAt(feed)) continue;
-    cuts.push_back(feed);
-    may_be_cut[feed.input(0).node()] = true;
+    if (feed.attr("always").boolean()) cuts[fed.node()][fed.port()] = feed;
   }
+  std::erase_if(cuts, [](const auto& cut) { return !CanCutAt(cut.first, cut.second); });
+  for (const auto& cut : cuts) may_be_cut[cut.first] = true;
 
   NodeRange nodes = graph.Nodes();
   std::vector<Node> roots;
@@ -67,10 +91,10 @@ NodeRange PruneNodes(Graph graph, Context context) {
   }
   MarkAncestors(std::move(roots), needed);
 
-  for (const Node feed : cuts) {
-    if (std::exchange(needed[feed.input(0).node()], true)) continue;
-    CutAt(feed);
-    context.Count("feeds made placeholders");
+  for (const auto& [origin, feeds] : cuts) {
+    if (std::exchange(needed[origin], true)) continue;
+    CutAt(origin, feeds);
+    context.Count("feeds made placeholders", std::ssize(feeds));
   }
   int64_t removed = 0;
   for (const Node node : nodes) {

@@ -41,6 +41,32 @@ std::optional<Channels> AfterCarrier(Node node, const Channels& before) {
   return std::nullopt;
 }
 
+// One node that scales or shifts, or several that mixed precision has put between two casts.
+struct Run {
+  std::vector<Node> nodes;
+  Affine affine;
+};
+
+// The casts must end in the type that they began with: a result in the wider one has more digits
+// than a fold would give it.
+std::optional<Run> AsRun(Node first, Node value, const Channels& channels) {
+  if (auto step = AsAffine(first, value, channels)) return Run{{first}, *std::move(step)};
+  const DType narrow = value.output().type();
+  if (!first.is("Cast") || SizeOf(narrow) != 2 || first.output().type() != DType::kFloat)
+    return std::nullopt;
+  Run run = {{first}, Affine(channels.count())};
+  while (const Node reader = layers::OnlyReader(run.nodes.back())) {
+    const auto step = AsAffine(reader, run.nodes.back(), channels);
+    run.nodes.push_back(reader);
+    if (!step) break;
+    run.affine.Then(*step);
+  }
+  const Node last = run.nodes.back();
+  const bool narrows =
+      last.is("Cast") && last.output().type() == narrow && !last.attr("Truncate").boolean();
+  return narrows && run.nodes.size() > 2 ? std::optional(std::move(run)) : std::nullopt;
+}
+
 // Where a walk from a chain's head stopped.
 struct Tail {
   size_t chain = 0;
@@ -53,10 +79,11 @@ Tail Follow(Chain& chain, size_t index) {
   chain.end = chain.head;
   chain.affine = Affine(chain.channels.count());
   Tail tail = {index, chain.head, chain.channels};
-  while (const Node reader = layers::OnlyReader(tail.node)) {
-    if (const auto step = AsAffine(reader, tail.node, tail.channels)) {
-      chain.affine.Then(*step);
-      chain.steps.push_back(reader);
+  while (Node reader = layers::OnlyReader(tail.node)) {
+    if (const auto run = AsRun(reader, tail.node, tail.channels)) {
+      chain.affine.Then(run->affine);
+      chain.steps.insert(chain.steps.end(), run->nodes.begin(), run->nodes.end());
+      reader = run->nodes.back();
       chain.end = reader;
       chain.last_channels = tail.channels;
       chain.carriers_before_end = chain.carriers.size();

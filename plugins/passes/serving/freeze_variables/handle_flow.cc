@@ -14,11 +14,13 @@ bool ReadsHandle(Node node) {
   return node.is("ReadVariableOp", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp");
 }
 
-// An op that declares a plain input gets the value of a reference. No pure op declares otherwise.
-bool ReadsReference(Node node) {
-  return node.is_pure() || Call::Of(node) ||
-         node.is("IsVariableInitialized", "Switch", "Enter", "Merge", "NextIteration", "Assert",
-                 "CheckNumerics", "Print", "PlaceholderWithDefault");
+// An input that is not declared as a reference gets the value.
+bool ReadsReference(Use use) {
+  const Node node = use.reader;
+  if (node.is("IsVariableInitialized")) return true;
+  if (node.is_opaque() || Forwards(node)) return !node.has(GRAPNEL_TRAIT_REFERENCE);
+  return !node.changes_input(use.slot) &&
+         (!node.has(GRAPNEL_TRAIT_REFERENCE) || node.has(GRAPNEL_TRAIT_WRITES));
 }
 
 // Whether the attribute is bare names, which others can replace without loss.
@@ -98,8 +100,9 @@ HandleFlow::Fate HandleFlow::OfCall(Node node, const Call& call, size_t slot) {
 HandleFlow::Fate HandleFlow::OfUse(Use use, bool is_reference) {
   const Node reader = use.reader;
   // A node that takes a handle would have to become another op.
-  if (!is_reference && reader.is_pinned() && ReadsHandle(reader)) return {reader, {}};
-  if (is_reference ? ReadsReference(reader) : use.slot == 0 && ReadsHandle(reader)) return {};
+  if (!is_reference && ReadsHandle(reader) && !reader.is_rewritable(~GRAPNEL_OBSTACLE_PINNED))
+    return {reader, {}};
+  if (is_reference ? ReadsReference(use) : use.slot == 0 && ReadsHandle(reader)) return {};
   if (const std::optional<Call> call = Call::Of(reader)) return OfCall(reader, *call, use.slot);
   if (reader.is("IdentityN")) return {{}, {use.slot}};
   if (!Forwards(reader) || use.slot != 0) return {reader, {}};

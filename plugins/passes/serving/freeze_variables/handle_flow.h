@@ -8,8 +8,6 @@
 
 namespace grapnel {
 
-inline bool IsVariable(Node node) { return node.is("VarHandleOp", "VariableV2", "Variable"); }
-
 // Whether every output of `node` is its input 0, handle or reference.
 inline bool Forwards(Node node) {
   return node.is("Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter");

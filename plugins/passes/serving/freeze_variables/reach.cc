@@ -1,6 +1,6 @@
 #include "reach.h"
 
-#include <set>
+#include <algorithm>
 
 namespace grapnel {
 namespace {
@@ -8,11 +8,14 @@ namespace {
 // The shared name by which TensorFlow asks for a resource that is shared with nothing.
 constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
+bool IsHandle(Output tensor) { return tensor.type() == DType::kResource || IsRef(tensor.type()); }
+
+// It gives a handle or a reference that it was not given.
 bool HoldsState(Node node) {
-  if (node.input_count() > 0 || !node.is_stateful() || node.is("_Arg")) return false;
-  if (node.is_opaque()) return static_cast<bool>(node.attr("shared_name"));
-  return node.output_count() > 0 &&
-         (node.output().type() == DType::kResource || IsRef(node.output().type()));
+  if (node.is_opaque()) return IsShared(node);
+  if (!node.is_stateful() || node.calls_functions() || node.is("_Arg")) return false;
+  return std::ranges::any_of(node.outputs(), IsHandle) &&
+         (IsShared(node) || std::ranges::none_of(node.inputs(), IsHandle));
 }
 
 }  // namespace
@@ -24,7 +27,6 @@ StateName StateNameOf(Node holder) {
 }
 
 Reach::Reach(std::vector<Node> roots) {
-  std::set<Graph> functions;
   for (std::vector<Node> todo = std::move(roots); !todo.empty();) {
     const Node node = todo.back();
     todo.pop_back();
@@ -35,9 +37,11 @@ Reach::Reach(std::vector<Node> roots) {
       for (const Node source : node.control_inputs()) todo.push_back(source);
       for (const Output input : node.inputs()) todo.push_back(input.node());
     }
+    has_unknown_ops_ |= node.is_opaque();
     if (HoldsState(node)) state_[StateNameOf(node)].push_back(node);
     for (const Graph callee : node.calls_functions() ? node.callees() : std::vector<Graph>()) {
-      if (!functions.insert(callee).second) continue;
+      if (!functions_.insert(callee).second) continue;
+      has_unknown_ops_ |= callee.is_opaque();
       for (const Node inner : callee.Nodes()) todo.push_back(inner);
     }
   }

@@ -51,14 +51,6 @@ bool RetypeRead(Node node) {
   return true;
 }
 
-void RetypeForwarder(Node node) {
-  std::vector<NamedAttr> attrs = node.own_attrs();
-  std::erase_if(attrs,
-                [](NamedAttr attr) { return attr.name == "T" || attr.name.starts_with('_'); });
-  const std::string_view op = node.op();
-  node.Mutate(op.starts_with("Ref") ? op.substr(3) : op, node.inputs(), attrs);
-}
-
 // The attribute `name` lists the types of the inputs from `first_slot` on. The host cannot work it
 // out if an unknown op gives one of them.
 void RetypeInputs(Node node, std::string_view name, size_t first_slot,
@@ -164,8 +156,9 @@ class Retyper {
     Graph& copy = copies_[function][types];
     if (copy) return copy;
     if (copies_[function].size() > kMaxCopies && !std::exchange(failed_, true)) {
-      context_.Fail("the function \"" + std::string(function.name()) + "\" would need more than " +
-                    std::to_string(kMaxCopies) + " copies, one for each mix of frozen arguments");
+      context_.Refuse("the function \"" + std::string(function.name()) +
+                      "\" would need more than " + std::to_string(kMaxCopies) +
+                      " copies, one for each mix of frozen arguments");
     }
     if (failed_) return function;
     copy = Model().AddFunction(std::string(function.name()) + "_frozen", function);
@@ -194,6 +187,17 @@ class Retyper {
 };
 
 }  // namespace
+
+void RetypeForwarder(Node node) {
+  std::vector<NamedAttr> attrs = node.own_attrs();
+  std::erase_if(attrs,
+                [](NamedAttr attr) { return attr.name == "T" || attr.name.starts_with('_'); });
+  const std::string_view op = node.is("RefIdentity") ? "Identity"
+                              : node.is("RefSwitch") ? "Switch"
+                              : node.is("RefEnter")  ? "Enter"
+                                                     : node.op();
+  node.Mutate(op, node.inputs(), attrs);
+}
 
 void Retype(Graph main, FormerTypes values, HandleFlow& flow, Context context) {
   Retyper(std::move(values), flow, context).Run(main);

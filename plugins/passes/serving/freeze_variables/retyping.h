@@ -11,6 +11,9 @@ namespace grapnel {
 // Outputs that give a value now, with the type that they gave before.
 using FormerTypes = std::map<Output, DType>;
 
+// For a node that `Forwards`, and whose input has become a value.
+void RetypeForwarder(Node node);
+
 // Brings everything downstream of `values` in line. `flow` must have found no obstacle to them.
 // Functions are copied for the calls that change, since other callers may still pass handles.
 void Retype(Graph main, FormerTypes values, HandleFlow& flow, Context context);
