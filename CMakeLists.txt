@@ -55,6 +55,7 @@ add_custom_target(product)
 add_subdirectory(plugin_api)
 add_subdirectory(host)
 add_subdirectory(plugins)
+add_subdirectory(python)
 
 option(BUILD_TESTING "Build the tests" ON)
 if(BUILD_TESTING)

@@ -39,9 +39,11 @@ void Analysis::Refresh() {
   callers_.clear();
   const bool functions_changed =
       std::exchange(functions_revision_, FunctionsRevision()) != FunctionsRevision();
-  for (auto& [id, view] : views_) {
-    view.is_current = false;
-    if (functions_changed) view.inference->ForgetCalls();
+  for (auto* views : {&views_, &views_in_run_}) {
+    for (auto& [id, view] : *views) {
+      view.is_current = false;
+      if (functions_changed) view.inference->ForgetCalls();
+    }
   }
   if (!functions_changed) return;
   instances_.clear();
@@ -53,16 +55,26 @@ void Analysis::Forget() {
   views_.erase(views_.lower_bound(first_gone), views_.end());
   instances_.erase(instances_.lower_bound({first_gone, {}}), instances_.end());
   callers_.clear();
+  views_in_run_.erase(views_in_run_.lower_bound(model().capacity()), views_in_run_.end());
 }
 
-Inference& Analysis::ShapesOf(const Graph& graph) {
-  View& view = views_[graph.id()];
+Inference& Analysis::ShapesOf(const Graph& graph) { return ViewOf(graph, Callers::kAll); }
+
+Inference& Analysis::ShapesInRun(const Graph& graph) {
+  if (!graph.is_function()) return ShapesOf(graph);
+  FindCallers();
+  return ViewOf(graph, in_run_.contains(graph.id()) ? Callers::kInRun : Callers::kAll);
+}
+
+Inference& Analysis::ViewOf(const Graph& graph, Callers callers) {
+  const bool is_in_run = callers == Callers::kInRun && graph.is_function();
+  View& view = (is_in_run ? views_in_run_ : views_)[graph.id()];
   if (view.is_current) return *view.inference;
   // Set first, so that a function that calls itself finds a view that knows of no calls.
   view.is_current = true;
   std::unique_ptr<Inference> inference =
       std::exchange(view.inference, std::make_unique<Inference>(*this, graph, FactsList()));
-  FactsList arguments = JoinedArguments(graph);
+  FactsList arguments = JoinedArguments(graph, callers);
   if (!inference || inference->arguments() != arguments) {
     inference = std::make_unique<Inference>(*this, graph, std::move(arguments));
   }
@@ -71,25 +83,41 @@ Inference& Analysis::ShapesOf(const Graph& graph) {
   return *view.inference;
 }
 
-FactsList Analysis::JoinedArguments(const Graph& function) {
-  if (!function.is_function() || function.data().is_pinned || depth_ >= kMaxCallDepth) return {};
-  if (callers_.empty()) {
-    callers_.resize(model().capacity());
-    for (const Graph* graph : model().Graphs()) {
-      for (NodeId id = 0; id < graph->capacity(); ++id) {
-        if (!(*graph)[id].alive) continue;
-        ForEachCallee((*graph)[id], [&](Symbol name) {
-          if (const Graph* callee = model().FindFunction(name))
-            callers_[callee->id()].push_back({graph->id(), id});
-        });
-      }
+void Analysis::FindCallers() {
+  if (!callers_.empty()) return;
+  callers_.resize(model().capacity());
+  std::vector<std::vector<GraphId>> callees(model().capacity());
+  for (const Graph* graph : model().Graphs()) {
+    for (NodeId id = 0; id < graph->capacity(); ++id) {
+      if (!(*graph)[id].alive) continue;
+      ForEachCallee((*graph)[id], [&](Symbol name) {
+        const Graph* callee = model().FindFunction(name);
+        if (callee == nullptr) return;
+        callers_[callee->id()].push_back({graph->id(), id});
+        callees[graph->id()].push_back(callee->id());
+      });
     }
   }
+  in_run_ = {kMainGraph};
+  for (std::vector<GraphId> work = {kMainGraph}; !work.empty();) {
+    const GraphId caller = work.back();
+    work.pop_back();
+    for (const GraphId callee : callees[caller]) {
+      if (in_run_.insert(callee).second) work.push_back(callee);
+    }
+  }
+}
+
+FactsList Analysis::JoinedArguments(const Graph& function, Callers callers) {
+  if (!function.is_function() || depth_ >= kMaxCallDepth) return {};
+  if (callers == Callers::kAll && function.data().is_pinned) return {};
+  FindCallers();
   if (function.id() >= callers_.size()) return {};
   std::optional<FactsList> joined;
   for (const auto [graph, node] : callers_[function.id()]) {
+    if (callers == Callers::kInRun && !in_run_.contains(graph)) continue;
     ++depth_;
-    const FactsList* passed = ShapesOf(model()[graph]).ArgumentsPassed(node, function.id());
+    const FactsList* passed = ViewOf(model()[graph], callers).ArgumentsPassed(node, function.id());
     --depth_;
     if (passed == nullptr || (joined && joined->size() != passed->size())) return {};
     if (!joined) joined = *passed;

@@ -32,11 +32,16 @@ class Analysis {
   // The facts that hold for `graph` however the model runs it. A function's arguments are what all
   // its callers pass, or unknown if it has a caller that inference does not see.
   Inference& ShapesOf(const Graph& graph);
+  // The facts of `graph` while the main graph runs it. A loader may also call a saved function with
+  // other arguments, so these serve predictions, and no rewrite may rest on them.
+  Inference& ShapesInRun(const Graph& graph);
 
   // The facts of a function for one list of arguments. Null past the limits on depth and work.
   Inference* Instantiate(const Graph& function, FactsList arguments);
 
  private:
+  // Whose arguments a function's view stands for.
+  enum class Callers : uint8_t { kAll, kInRun };
   struct View {
     std::unique_ptr<Inference> inference;
     bool is_current = false;
@@ -50,7 +55,9 @@ class Analysis {
     NodeId node;
   };
 
-  FactsList JoinedArguments(const Graph& function);
+  Inference& ViewOf(const Graph& graph, Callers callers);
+  FactsList JoinedArguments(const Graph& function, Callers callers);
+  void FindCallers();
   uint32_t FunctionsRevision() const;
   void Update(Inference& inference);
 
@@ -61,9 +68,12 @@ class Analysis {
   uint32_t refreshed_at_ = 0;
   uint32_t functions_revision_ = 0;
   std::map<GraphId, View> views_;
+  std::map<GraphId, View> views_in_run_;
   std::map<std::pair<GraphId, FactsList>, Instance> instances_;
   // By callee. Empty until it is needed.
   std::vector<std::vector<Caller>> callers_;
+  // The main graph and all that it calls. Found with `callers_`.
+  absl::flat_hash_set<GraphId> in_run_;
   // Being inferred. A call back into one is not followed: both would mint the same symbols.
   absl::flat_hash_set<GraphId> open_;
   size_t instantiated_nodes_ = 0;

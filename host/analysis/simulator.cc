@@ -132,7 +132,7 @@ auto Simulator::Charge(const FunctionCharge& charge, Symbol device, NodeCost& co
 }
 
 Timeline Simulator::Run(const Graph& graph) {
-  Inference& shapes = analysis_.ShapesOf(graph);
+  Inference& shapes = analysis_.ShapesInRun(graph);
   shapes.Update();
   return Run(shapes);
 }

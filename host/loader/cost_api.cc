@@ -21,7 +21,8 @@ bool IsPass(grapnel_session* s) {
 double Of(grapnel_session* s, grapnel_node handle, grapnel_work* work) {
   const NodeRef node = s->ReadNode(handle);
   if (!IsPass(s) || !node->alive) return 0;
-  const NodeCost cost = Simulator(s->analysis).CostOf(s->analysis.ShapesOf(*node.graph), node.id);
+  const NodeCost cost =
+      Simulator(s->analysis).CostOf(s->analysis.ShapesInRun(*node.graph), node.id);
   const grapnel_work whole = {sizeof(whole),      cost.flags,      ToC(cost.family),
                               cost.operations,    cost.bytes_read, cost.bytes_written,
                               cost.scratch_bytes, cost.iterations};

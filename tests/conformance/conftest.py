@@ -6,7 +6,10 @@ import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-from reference import Grapnel, control_flow  # noqa: E402
+from reference import BINARY, Grapnel, control_flow  # noqa: E402
+
+# For the Python package, which is imported from its sources.
+os.environ.setdefault("GRAPNEL", str(BINARY))
 
 
 @pytest.fixture

@@ -176,3 +176,38 @@ def test_swapping_fits_copies_no_more_than_grappler_and_keeps_every_bit(grapnel,
         if node.op in COPY_OPS:
             node.op = "Identity"
     reference.assert_same(reference.run(graph, fetches, feeds), reference.run(swapped, fetches, feeds))
+
+
+def test_a_saved_function_is_planned_for_what_its_signature_passes(grapnel, tmp_path):
+    module = tf.Module()
+    module.weights = [tf.Variable(normal(32, 32, seed=index)) for index in range(16)]
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 32], name="x")])
+    def train(x):
+        with tf.GradientTape() as tape:
+            for weight in module.weights:
+                x = tf.tanh(x @ weight)
+            loss = tf.reduce_mean(x * x)
+        for weight, gradient in zip(module.weights, tape.gradient(loss, module.weights), strict=True):
+            weight.assign_sub(gradient)
+        return {"loss": loss}
+
+    module.train = train
+    tf.saved_model.save(module, tmp_path / "model", {"train": train})
+    flags = "--pipeline=memory", "--memory-limit=1MiB", "--shape=train_x=1024,32"
+    grapnel.call("optimize", tmp_path / "model", "-o", tmp_path / "fits", *flags)
+
+    def peak(name):
+        with tf.Graph().as_default(), v1.Session(config=reference.configure(stock=True)) as session:
+            signature = v1.saved_model.load(session, ["serve"], str(tmp_path / name)).signature_def["train"]
+            feeds = {signature.inputs["x"].name: normal(1024, 32)}
+            return reference.peak_bytes(reference.traced_run(session, signature.outputs["loss"].name, feeds)[1])
+
+    def results(name):
+        loaded = tf.saved_model.load(tmp_path / name)
+        # The saved function itself still takes any size.
+        steps = [loaded.signatures["train"](x=tf.constant(normal(1024, 32))), loaded.train(normal(5, 32))]
+        return [*(step["loss"] for step in steps), loaded.weights[0].numpy()]
+
+    assert peak("fits") < peak("model") / 2
+    reference.assert_same(results("model"), results("fits"), tolerance=1e-6)
