@@ -81,17 +81,17 @@ absl::StatusOr<Path> WriteReproducer(const Arguments& arguments, const OpenModel
   }
   RETURN_IF_ERROR(MakeFolder(folder));
   const MessageKind kind = open.source.message.kind;
-  const std::string_view ending = kind == MessageKind::kSavedModel  ? ""
-                                  : kind == MessageKind::kMetaGraph ? ".meta"
-                                                                    : ".pb";
+  const std::string_view extension = kind == MessageKind::kSavedModel  ? ""
+                                     : kind == MessageKind::kMetaGraph ? ".meta"
+                                                                       : ".pb";
   RETURN_IF_ERROR(
-      SaveModels(open.source, open.graphs, false, Path(folder) / Concat("input", ending)));
+      SaveModels(open.source, open.graphs, false, Path(folder) / Concat("input", extension)));
   RETURN_IF_ERROR(ReplaceFile(Path(folder) / "pipeline.json", DumpJson(OneStepConfig(step))));
   RETURN_IF_ERROR(ReplaceFile(
       Path(folder) / "run.sh",
       Concat("#!/bin/sh\n# Runs the step that failed. Add --in-process for a debugger.\n"
              "cd \"$(dirname \"$0\")\" && exec ${GRAPNEL:-grapnel} optimize input",
-             ending, " -o output", ending, " --pipeline pipeline.json",
+             extension, " -o output", extension, " --pipeline pipeline.json",
              ReproducingFlags(arguments, *step.pass), " \"$@\"\n")));
   if (record.check && !record.check->test_case.empty())
     RETURN_IF_ERROR(ReplaceFile(Path(folder) / "case.graph", CaseFor(step, *record.check)));

@@ -100,8 +100,9 @@ std::vector<std::string> PartsGivenUp(const Pass& pass) {
 
 std::string FormatGivesUp(const Pass& pass) {
   const bool has_all = pass.gives_up_parts == GRAPNEL_GIVES_UP_ALL;
-  return Concat(pass.name, " gives up", has_all ? "" : " " + absl::StrJoin(PartsGivenUp(pass), " and "),
-                ": ", pass.gives_up);
+  return Concat(pass.name, " gives up",
+                has_all ? "" : " " + absl::StrJoin(PartsGivenUp(pass), " and "), ": ",
+                pass.gives_up);
 }
 
 Json StepsToJson(std::span<const StepRecord> records) {
@@ -166,7 +167,8 @@ absl::StatusOr<Json> RunToJson(const Pipeline& pipeline, const Registry& registr
   }
   Json gives_up = Json::array();
   for (const Pass* pass : PassesThatGaveUp(records, registry))
-    gives_up.push_back({{"pass", pass->name}, {"parts", PartsGivenUp(*pass)}, {"text", pass->gives_up}});
+    gives_up.push_back(
+        {{"pass", pass->name}, {"parts", PartsGivenUp(*pass)}, {"text", pass->gives_up}});
   return Json{{"grapnel", GRAPNEL_VERSION},   {"warnings", warnings},
               {"gives_up", gives_up},         {"findings", FindingsToJson(FindingsOf(records))},
               {"plugins", plugins},           {"pipeline", ExpandedConfig(pipeline)},

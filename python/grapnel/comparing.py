@@ -100,7 +100,9 @@ def _pair(first: Inspection, second: Inspection, flags: VerifyFlags) -> dict[str
         for model in (first, second)
     ]
     if all(offers) and not fetches:
-        return {name: (_by_key(first, name), _by_key(second, name)) for name in offers[0] if name in offers[1]}
+        return {
+            name: (_by_key(first, name), _by_key(second, name)) for name in offers[0] if name in offers[1]
+        }
     # Otherwise both have the same names for their tensors, as a frozen graph has its SavedModel's.
     inputs: Mapping[str, Tensor] = {_tensor_name(tensor.name): tensor for tensor in first.inputs}
     outputs: Mapping[str, str] = {_tensor_name(tensor.name): tensor.name for tensor in first.outputs}

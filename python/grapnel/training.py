@@ -40,7 +40,9 @@ def _train_function(model: Any, flags: Mapping[str, Any]) -> Callable[[Iterator[
 
     def train_function(batches: Iterator[Any]) -> Any:
         logs = None
-        for data in itertools.chain([next(batches)], itertools.islice(batches, model.steps_per_execution - 1)):
+        for data in itertools.chain(
+            [next(batches)], itertools.islice(batches, model.steps_per_execution - 1)
+        ):
             logs = step(keras.tree.map_structure(unwrapped, data))
         return logs
 

@@ -12,15 +12,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 import tensorflow as tf
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from reference import Grapnel, datasets  # noqa: E402
+from reference import Grapnel, datasets
 
 Dataset = tf.data.Dataset
 plain = tf.autograph.experimental.do_not_convert

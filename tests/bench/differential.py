@@ -21,12 +21,10 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from random_graphs import judge  # noqa: E402
-from random_graphs.generator import Case, generate  # noqa: E402
-from random_graphs.shrinker import explain  # noqa: E402
-from reference import ROOT, Grapnel  # noqa: E402
+from random_graphs import judge
+from random_graphs.generator import Case, generate
+from random_graphs.shrinker import explain
+from reference import ROOT, Grapnel
 
 SPAWN = multiprocessing.get_context("spawn")
 # In seconds. Loading TensorFlow takes a few, and a graph a few hundredths.

@@ -16,11 +16,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tensorflow as tf
+from reference import Grapnel
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from reference import Grapnel  # noqa: E402
 
 LEAST_SPEEDUP = 10
 

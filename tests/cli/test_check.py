@@ -44,11 +44,18 @@ def test_a_saved_model_counts_with_its_assets(grapnel, write, saved_model, tmp_p
 
 @pytest.mark.parametrize(
     ("flag", "key"),
-    [("--max-flops", "flops"), ("--max-size", "size_bytes"), ("--max-memory", "peak_bytes"), ("--max-seconds", "seconds")],
+    [
+        ("--max-flops", "flops"),
+        ("--max-size", "size_bytes"),
+        ("--max-memory", "peak_bytes"),
+        ("--max-seconds", "seconds"),
+    ],
 )
 def test_a_budget_allows_its_limit_and_no_more(check, flag, key):
     value = check("--json")[key]
-    assert check("--json", flag, value)["budgets"] == [{"flag": flag, "limit": value, "value": value, "passed": True}]
+    assert check("--json", flag, value)["budgets"] == [
+        {"flag": flag, "limit": value, "value": value, "passed": True}
+    ]
     less = value - 1 if isinstance(value, int) else value * 0.999
     assert flag in check(flag, less, status=1).stderr
     report = check("--json", flag, less, status=1)
@@ -72,7 +79,11 @@ def test_a_budget_that_is_met_by_a_guess_is_a_warning(check):
 
 def test_the_lint_sees_the_result_of_any_pipeline(check):
     [finding] = check("--json")["findings"]
-    assert (finding["severity"], finding["source"], finding["rule"]) == ("warning", "deployment_lint", "assertion")
+    assert (finding["severity"], finding["source"], finding["rule"]) == (
+        "warning",
+        "deployment_lint",
+        "assertion",
+    )
     assert "warning: finite: CheckNumerics" in check("--pipeline", "cpu").stdout
     check("--fail-on", "warning", status=1)
     check("--fail-on", "warning", "--passes", "strip_debug")
@@ -103,9 +114,20 @@ def test_a_pass_that_fails_fails_the_check_and_leaves_nothing(check, tmp_path):
 
 def test_an_error_stops_optimize_too(grapnel, write, test_plugins, tmp_path):
     write("in.graph", PRODUCT)
-    words = ["optimize", "in.graph", "-o", "out.pb", "--plugins", test_plugins / "shipping", "--passes", "complain"]
+    words = [
+        "optimize",
+        "in.graph",
+        "-o",
+        "out.pb",
+        "--plugins",
+        test_plugins / "shipping",
+        "--passes",
+        "complain",
+    ]
     done = grapnel(*words, "--set", "complain.severity=3", "--report", "report.json", status=1)
-    assert "error: out: it is negative [complain/negative]" in done.stderr and not (tmp_path / "out.pb").exists()
+    assert (
+        "error: out: it is negative [complain/negative]" in done.stderr and not (tmp_path / "out.pb").exists()
+    )
     report = json.loads((tmp_path / "report.json").read_text())
     assert len(report["findings"]) == 1 and report["output_sha256"] is None
     assert "warning: out: it is negative" in grapnel(*words, "-q").stderr

@@ -31,7 +31,9 @@ def test_defaults(grapnel, echo, test_plugins):
 
 
 def test_a_path_in_a_config_starts_from_that_config(grapnel, echo, tmp_path):
-    words = echo(mode="small", modes=["fast", "exact"], sizes=[], rates=[0.5], table="t.csv", folders=["/a", ".."])
+    words = echo(
+        mode="small", modes=["fast", "exact"], sizes=[], rates=[0.5], table="t.csv", folders=["/a", ".."]
+    )
     wanted = f"mode=2 modes=0 modes=1 rates=0.500000 ops=Relu table={tmp_path}/configs/t.csv folders=/a"
     assert f"{wanted} folders={tmp_path}\n" in grapnel(*words).stdout
     schema = json.loads((ROOT / "configs/pipeline.schema.json").read_text())
@@ -49,7 +51,10 @@ def test_set_takes_commas_or_json(grapnel, echo, tmp_path):
     [
         ({"mode": "exakt"}, 'mode: expected one of fast, exact, small, not "exakt"; did you mean "exact"?'),
         ({"mode": 1}, "mode: expected one of fast, exact, small, not 1"),
-        ({"modes": ["fast", "smal"]}, 'modes[1]: expected one of fast, exact, small, not "smal"; did you mean'),
+        (
+            {"modes": ["fast", "smal"]},
+            'modes[1]: expected one of fast, exact, small, not "smal"; did you mean',
+        ),
         ({"sizes": 3}, "sizes: expected a list of int, not 3"),
         ({"sizes": [1, 101]}, "sizes[1]: expected an int from 0 up to 100, not 101"),
         ({"table": ["a"]}, 'table: expected a path, not ["a"]'),
@@ -63,7 +68,16 @@ def test_the_memory_limit_of_a_pipeline_yields_to_the_flag(grapnel, write, test_
     write("in.graph", GRAPH)
     write("inner.json", '{"memory_limit": 1, "passes": ["survey"]}')
     write("ours.json", '{"memory_limit": "2KiB", "passes": [{"pipeline": "inner.json"}]}')
-    words = ["optimize", "in.graph", "-o", "o.pb", "--pipeline", "ours.json", "--plugins", test_plugins / "shipping"]
+    words = [
+        "optimize",
+        "in.graph",
+        "-o",
+        "o.pb",
+        "--pipeline",
+        "ours.json",
+        "--plugins",
+        test_plugins / "shipping",
+    ]
     assert "limit 2048\n" in grapnel(*words).stdout
     assert "limit 7\n" in grapnel(*words, "--memory-limit", 7).stdout
 
@@ -89,11 +103,15 @@ def test_a_device_of_its_own_kind(grapnel, refused, write):
 
     def cost(*flags):
         report = json.loads(grapnel("cost", "in.graph", "--json", *flags).stdout)
-        return report["seconds"], {node["name"]: (node["device"], node["seconds"]) for node in report["nodes"]}
+        return report["seconds"], {
+            node["name"]: (node["device"], node["seconds"]) for node in report["nodes"]
+        }
 
     total, nodes = cost("--pipeline", "team/ours.json")
     # The body of a call runs where the call is. The link takes 10 seconds for 4,000 bytes.
-    assert nodes["there"] == nodes["called"] == ("NPU:0", pytest.approx(1)) and total == pytest.approx(12, 1e-3)
+    assert nodes["there"] == nodes["called"] == ("NPU:0", pytest.approx(1)) and total == pytest.approx(
+        12, 1e-3
+    )
     assert nodes["here"][0] == "CPU:0" and nodes["here"][1] < 0.01 > nodes["out"][1]
     assert cost("--device", "team/npu.json")[1]["here"] == ("NPU:0", pytest.approx(1))
     write("bad.json", json.dumps({**NPU, "kind": "my npu"}))
@@ -107,7 +125,10 @@ def test_a_device_of_its_own_kind(grapnel, refused, write):
     [
         ("--passes attach --set attach.fail=true\n# expect-failure: as it was told", None),
         ("--passes echo --set echo.mode=slow\n# expect-failure: expected one of", None),
-        ("--passes complain\n# expect-remark: warning: out: it is negative\n# expect-remark: [complain/", None),
+        (
+            "--passes complain\n# expect-remark: warning: out: it is negative\n# expect-remark: [complain/",
+            None,
+        ),
         ("--passes attach --set attach.fail=true", "as it was told to"),
         ("--passes attach --set attach.fail=true\n# expect-failure: other", 'fail with "other", not with'),
         ("--passes echo\n# expect-failure: anything", "and did not fail"),
@@ -119,5 +140,7 @@ def test_a_device_of_its_own_kind(grapnel, refused, write):
 )
 def test_a_case_expects_a_failure_or_a_remark(grapnel, write, test_plugins, head, complaint):
     case = write("case.graph", f"# flags: {head}\n{GRAPH}")
-    done = grapnel("plugin", "test", case, "--plugins", test_plugins / "shipping", status=int(bool(complaint)))
+    done = grapnel(
+        "plugin", "test", case, "--plugins", test_plugins / "shipping", status=int(bool(complaint))
+    )
     assert (complaint or "1 passed") in done.stdout

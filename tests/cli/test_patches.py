@@ -82,7 +82,9 @@ def test_each_step_says_where_it_came_from(ours, expanded):
 def test_what_is_printed_runs_as_the_original(grapnel, expanded, write, classifier, tmp_path, flags):
     step = {"pass": "recomputation", "options": {"warn": False}, "timeout_seconds": 5}
     steps = [{"pipeline": "cpu", "on_error": "skip", "keep_if": "faster"}, step, {"repeat": []}]
-    write("ours.json", json.dumps({"requires": {"grapnel": ">=0.1"}, "memory_limit": "1GiB", "passes": steps}))
+    write(
+        "ours.json", json.dumps({"requires": {"grapnel": ">=0.1"}, "memory_limit": "1GiB", "passes": steps})
+    )
     write("copy.json", grapnel("pipelines", "ours.json", *flags).stdout)
     for name in ("ours", "copy"):
         grapnel("optimize", classifier, "-o", f"{name}.pb", "--fetch", "scores", "--pipeline", f"{name}.json")
@@ -127,14 +129,23 @@ def test_a_team_wraps_the_bundled_default(grapnel, refused, expanded, write, cla
 @pytest.mark.parametrize(
     ("patch", "message"),
     [
-        ({"without": ["prun"]}, 'passes[0]: without: the pipeline does not run "prun"; did you mean "prune"?'),
+        (
+            {"without": ["prun"]},
+            'passes[0]: without: the pipeline does not run "prun"; did you mean "prune"?',
+        ),
         ({"without": ["strip_debug"]}, "it runs constant_folding, fold_padding, prune"),
         ({"without": "prune"}, "passes[0]: without: expected a list of names"),
         ({"afer": {}}, 'passes[0]: no key "afer" belongs here; did you mean "after"?'),
         ({"before": ["prune"]}, "passes[0]: before: expected an object"),
-        ({"after": {"fold_pad": []}}, 'after: the pipeline does not run "fold_pad"; did you mean "fold_padding"'),
+        (
+            {"after": {"fold_pad": []}},
+            'after: the pipeline does not run "fold_pad"; did you mean "fold_padding"',
+        ),
         ({"after": {"prune": "prune"}}, "passes[0]: after: prune: expected a list of steps"),
-        ({"replace": {"prune": ["prune", "prone"]}}, 'replace: prune[1]: no pass "prone"; did you mean "prune"'),
+        (
+            {"replace": {"prune": ["prune", "prone"]}},
+            'replace: prune[1]: no pass "prone"; did you mean "prune"',
+        ),
         ({"replace": {"prune": []}, "without": ["prune"]}, '"prune" is in "without" too'),
         ({"pipeline": "bundled:defaul"}, 'passes[0]: no pipeline "defaul"; did you mean "default"?'),
         ({"pipeline": "bundled:inner.json"}, 'no bundled pipeline "inner.json"'),

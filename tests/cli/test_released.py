@@ -42,7 +42,10 @@ def test_a_pipeline_runs(grapnel, path):
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("devices/*.json")), ids=lambda path: path.stem)
 def test_a_device_predicts_what_it_did(grapnel, path):
     assert_fits_schema(path, "device")
-    now, then = json.loads(grapnel("cost", *LAYER, "--device", path, "--json").stdout), stored(f"cost_{path.stem}")
+    now, then = (
+        json.loads(grapnel("cost", *LAYER, "--device", path, "--json").stdout),
+        stored(f"cost_{path.stem}"),
+    )
     assert fields(then) <= fields(now) and now["seconds"] == pytest.approx(then["seconds"])
     assert [node["device"] for node in now["nodes"]] == [node["device"] for node in then["nodes"]]
 

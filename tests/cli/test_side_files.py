@@ -13,7 +13,16 @@ def optimize(grapnel, write, test_plugins):
     def run(steps, *flags, source="in.graph", out="out.pb", status=0):
         write("in.graph", GRAPH)
         write("ours.json", json.dumps({"passes": steps}))
-        words = ["optimize", source, "-o", out, "--pipeline", "ours.json", "--plugins", test_plugins / "shipping"]
+        words = [
+            "optimize",
+            source,
+            "-o",
+            out,
+            "--pipeline",
+            "ours.json",
+            "--plugins",
+            test_plugins / "shipping",
+        ]
         return grapnel(*words, "--reproducer", "reproducer", *flags, status=status)
 
     return run
@@ -29,7 +38,9 @@ def contents(folder):
 
 @pytest.mark.parametrize("flags", [[], ["--in-process"]])
 def test_they_go_beside_a_file(optimize, tmp_path, flags):
-    optimize([{"repeat": [attach(content="a\0b")]}, attach(name="empty", content="")], "--report", "r.json", *flags)
+    optimize(
+        [{"repeat": [attach(content="a\0b")]}, attach(name="empty", content="")], "--report", "r.json", *flags
+    )
     assert contents(tmp_path / "out.pb.assets") == {"engine.bin": "a\0b", "empty": ""}
     report = json.loads((tmp_path / "r.json").read_text())
     assert report["side_files"]["engine.bin"] == hashlib.sha256(b"a\0b").hexdigest()

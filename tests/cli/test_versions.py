@@ -31,7 +31,17 @@ def words(write, classifier):
     def make(requires, passes=("acme.pass",), folders=("drop",)):
         write("ours.json", json.dumps({"requires": requires, "passes": passes}))
         places = [word for folder in folders for word in ("--plugins", folder)]
-        return ["optimize", classifier, "-o", "out.pb", "--fetch", "scores", "--pipeline", "ours.json", *places]
+        return [
+            "optimize",
+            classifier,
+            "-o",
+            "out.pb",
+            "--fetch",
+            "scores",
+            "--pipeline",
+            "ours.json",
+            *places,
+        ]
 
     return make
 
@@ -39,7 +49,13 @@ def words(write, classifier):
 @pytest.mark.parametrize("flags", [[], ["--in-process"]])
 @pytest.mark.parametrize(
     ("wanted", "version"),
-    [(None, "2.0"), ("<2", "1.10"), ("< 1.10", "1.2"), (">1.2, <=1.10", "1.10"), ({"version": "==1.2.0"}, "1.2")],
+    [
+        (None, "2.0"),
+        ("<2", "1.10"),
+        ("< 1.10", "1.2"),
+        (">1.2, <=1.10", "1.10"),
+        ({"version": "==1.2.0"}, "1.2"),
+    ],
 )
 def test_the_highest_allowed_version_runs(grapnel, install, words, tmp_path, wanted, version, flags):
     install("drop", "acme-1.2", "acme-1.10", "acme-2.0")
@@ -71,7 +87,10 @@ def test_the_requirements_of_all_configs_hold_together(grapnel, refused, install
 def test_each_case_gets_the_version_that_it_requires(grapnel, install, write):
     install("drop", "acme-1.2", "acme-2.0")
     for number, version in enumerate(["1.2", "2.0", "1.2"]):
-        write(f"{number}.json", json.dumps({"requires": {"acme": f"=={version}"}, "passes": ["prune", "acme.pass"]}))
+        write(
+            f"{number}.json",
+            json.dumps({"requires": {"acme": f"=={version}"}, "passes": ["prune", "acme.pass"]}),
+        )
         head = f"# flags: --pipeline {number}.json\n# expect-remark: acme {version} ran\n"
         write(f"{number}.graph", head + "x = Placeholder() {dtype: float}")
     assert "3 passed" in grapnel("plugin", "test", ".", "--plugins", "drop").stdout
@@ -131,9 +150,15 @@ def test_the_report_says_what_made_the_model(grapnel, install, words, write, cla
     grapnel(*words({"acme": "<2"}, [{"pipeline": "default"}, "acme.pass"]), "--report", "report.json")
     report = json.loads((tmp_path / "report.json").read_text())
     assert f"grapnel {report['grapnel']} " in grapnel("--version").stdout
-    assert (report["input_sha256"], report["output_sha256"]) == (sha256(classifier), sha256(tmp_path / "out.pb"))
+    assert (report["input_sha256"], report["output_sha256"]) == (
+        sha256(classifier),
+        sha256(tmp_path / "out.pb"),
+    )
     plugins = {plugin["name"]: plugin for plugin in report["plugins"]}
-    assert (plugins["acme"]["version"], plugins["acme"]["sha256"]) == ("1.2", sha256(tmp_path / "drop/acme-1.2.so"))
+    assert (plugins["acme"]["version"], plugins["acme"]["sha256"]) == (
+        "1.2",
+        sha256(tmp_path / "drop/acme-1.2.so"),
+    )
     assert {"prune", "evaluators"} <= set(plugins) and not {"probe", "strip_debug"} & set(plugins)
 
     # Its pipeline, with every plugin pinned, makes the same bytes again.
@@ -169,9 +194,13 @@ def test_what_a_pass_gives_up_is_said_if_it_changed_the_model(grapnel, write, tm
     write("plain.graph", "x = Placeholder() {dtype: float}\nout = Neg(x)")
     for name, is_said in (("checked.graph", True), ("plain.graph", False)):
         reports = ["--report", "report.json", "--report", "report.html"]
-        done = grapnel("optimize", name, "-o", "out.pb", "--fetch", "out", "--passes", "strip_debug", *reports)
+        done = grapnel(
+            "optimize", name, "-o", "out.pb", "--fetch", "out", "--passes", "strip_debug", *reports
+        )
         gives_up = json.loads((tmp_path / "report.json").read_text())["gives_up"]
-        assert [entry["pass"] for entry in gives_up if "effects" in entry["parts"]] == ["strip_debug"] * is_said
+        assert [entry["pass"] for entry in gives_up if "effects" in entry["parts"]] == [
+            "strip_debug"
+        ] * is_said
         for text in (done.stdout, (tmp_path / "report.html").read_text()):
             assert ("strip_debug gives up" in text) == is_said
 

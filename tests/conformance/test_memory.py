@@ -201,7 +201,9 @@ def test_a_saved_function_is_planned_for_what_its_signature_passes(grapnel, tmp_
         with tf.Graph().as_default(), v1.Session(config=reference.configure(stock=True)) as session:
             signature = v1.saved_model.load(session, ["serve"], str(tmp_path / name)).signature_def["train"]
             feeds = {signature.inputs["x"].name: normal(1024, 32)}
-            return reference.peak_bytes(reference.traced_run(session, signature.outputs["loss"].name, feeds)[1])
+            return reference.peak_bytes(
+                reference.traced_run(session, signature.outputs["loss"].name, feeds)[1]
+            )
 
     def results(name):
         loaded = tf.saved_model.load(tmp_path / name)

@@ -38,7 +38,9 @@ def blocks(page, language):
 def venv(tmp_path_factory):
     (wheel,) = (ROOT / "build/packages").glob("grapnel-*-py3-none-manylinux*.whl")
     folder = tmp_path_factory.mktemp("wheel") / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder], check=True
+    )
     shell(f"python -m pip install --no-index --no-compile {wheel}", folder.parent, folder)
     return folder
 
@@ -84,7 +86,11 @@ def test_a_plugin_builds_against_it_and_installs_as_a_wheel(venv, tmp_path):
     assert "100% tests passed" in built
     (tmp_path / "acme/pyproject.toml").write_text(*blocks("docs/python.md", "toml"))
     (steps,) = (block for block in blocks("docs/python.md", "sh") if "acme_grapnel" in block)
-    shell(steps.replace("pip install", "python -m pip install --no-index --no-build-isolation"), tmp_path / "acme", venv)
+    shell(
+        steps.replace("pip install", "python -m pip install --no-index --no-build-isolation"),
+        tmp_path / "acme",
+        venv,
+    )
     assert "acme.square" in shell("grapnel plugins", tmp_path, venv)
     example = ROOT / "examples/classifier.pbtxt"
     assert "acme.square" in shell(f"grapnel optimize {example} -o out.pb --pipeline acme", tmp_path, venv)

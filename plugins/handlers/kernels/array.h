@@ -10,6 +10,7 @@
 #include <cmath>
 #include <functional>
 #include <grapnel/handler.hpp>
+#include <grapnel/match.hpp>
 
 #include "elementwise.h"
 #include "view.h"

@@ -25,8 +25,14 @@ struct Convolution {
   Channels channels;
 };
 
+constexpr std::string_view kDepthwiseOps =
+    "DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput "
+    "_FusedDepthwiseConv2dNative";
+
 Layout ConvolutionLayout(EvalCall call) {
-  return {call, call.op().find("3D") == std::string_view::npos ? 4 : 5};
+  const bool is_3d =
+      match::IsOneOf(call.op(), "Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2");
+  return {call, is_3d ? 5 : 4};
 }
 
 // `input` has channels last.
@@ -36,7 +42,7 @@ Convolution ConvolutionOf(EvalCall call, const Layout& layout, const Dims& input
   const int64_t inputs = filter[filter.size() - 2];
   filter.resize(filter.size() - 2);
   Channels channels = {inputs, 1, outputs};
-  if (call.op().find("Depthwise") == std::string_view::npos) {
+  if (!match::IsOneOf(call.op(), kDepthwiseOps)) {
     const int64_t groups = input.back() / inputs;
     Expect(groups > 0 && outputs % groups == 0);
     channels = {groups, inputs, outputs / groups};

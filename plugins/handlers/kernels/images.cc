@@ -40,7 +40,8 @@ float ResizeScale(EvalCall call, List<int64_t> image, List<int64_t> sides, size_
 std::array<Samples, 2> ResizeSamples(EvalCall call, List<int64_t> image, List<int64_t> sides) {
   const bool aligns = call.attr("align_corners").boolean();
   const float center = call.attr("half_pixel_centers").boolean() ? 0.5F : 0;
-  const bool is_nearest = call.op().starts_with("ResizeNearestNeighbor");
+  const bool is_nearest =
+      match::IsOneOf(call.op(), "ResizeNearestNeighbor ResizeNearestNeighborGrad");
   std::array<Samples, 2> samples;
   for (const size_t axis : {1, 2}) {
     const float scale = ResizeScale(call, image, sides, axis);

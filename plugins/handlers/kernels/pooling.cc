@@ -8,7 +8,8 @@ namespace grapnel::kernels {
 namespace {
 
 Layout PoolLayout(EvalCall call) {
-  return {call, call.op().find("3D") == std::string_view::npos ? 4 : 5};
+  const bool is_3d = match::IsOneOf(call.op(), "AvgPool3D AvgPool3DGrad MaxPool3D MaxPool3DGrad");
+  return {call, is_3d ? 5 : 4};
 }
 
 // The sizes and strides are attributes, or else the last two inputs.

@@ -98,7 +98,7 @@ struct Nudged {
 
 void FakeQuant(EvalCall call) {
   const Array<const float> x = Load<float>(call.input(0));
-  const bool is_per_channel = call.op().ends_with("PerChannel");
+  const bool is_per_channel = call.op() == "FakeQuantWithMinMaxVarsPerChannel";
   Expect(!is_per_channel || x.rank() > 0);
   const ChannelRuns runs(x.tensor, is_per_channel ? x.rank() - 1 : -1);
   const auto ranges = call.input_count() > 1

@@ -315,7 +315,9 @@ class Freezer {
 struct FreezeVariables {
   static constexpr auto kName = "freeze_variables";
   static constexpr auto kSummary = "Turns the variables that serving only reads into constants.";
-  static constexpr auto kGivesUp = "The model no longer trains, and loads by its signatures alone.";
+  static constexpr auto kGivesUp =
+      GivesUp{GRAPNEL_GIVES_UP_EFFECTS | GRAPNEL_GIVES_UP_INTERFACE,
+              "The model no longer trains, and loads by its signatures alone."};
 
   Settings settings;
 
