@@ -73,9 +73,8 @@ target_link_libraries(host_loader PRIVATE Boost::headers Threads::Threads ${CMAK
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(grapnel ${sources})
 target_link_libraries(grapnel PRIVATE grapnel_host CLI11::CLI11)
-# CLI11 is large and runs once, and its file changes apart from the commands.
-set_source_files_properties(cli/arguments.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# CLI11 is large, and its file changes apart from the commands.
+set_source_files_properties(cli/arguments.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Loading some thirty shared libraries takes longer than optimizing a small model. So the program
 # takes the system's archives of them where it has both, and --as-needed drops the shared ones.
 get_filename_component(folder "${Protobuf_LIBRARY}" DIRECTORY)
@@ -95,6 +94,11 @@ target_include_directories(grapnel_tensorflow PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(grapnel_tensorflow PRIVATE grapnel::plugin_api ${CMAKE_DL_LIBS})
 set_target_properties(grapnel_bridge grapnel_tensorflow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS grapnel_bridge grapnel_tensorflow LIBRARY DESTINATION lib)
+
+# None of these has a loop over the nodes of a graph that a run waits for, and -O1 compiles them sooner.
+foreach(target grapnel grapnel_bridge grapnel_proto host_pipeline host_registry)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 hide_headers(cli ${above} grapnel_bridge)
 hide_headers(bridge ${above} grapnel)

@@ -2,6 +2,7 @@
 # A wheel has a copy of its own, so the installed one is a component that it can leave out.
 file(GLOB files CONFIGURE_DEPENDS grapnel/*.py grapnel/py.typed)
 foreach(file IN LISTS files)
-  configure_file(${file} grapnel/ COPYONLY)
+  cmake_path(GET file FILENAME name)
+  configure_file(${file} grapnel/${name} COPYONLY)
 endforeach()
 install(FILES ${files} DESTINATION lib/python3/dist-packages/grapnel COMPONENT python)

@@ -106,8 +106,16 @@ absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timel
 
 Device FitDevice(Device device, std::span<const Sample> samples) {
   std::map<std::string_view, std::vector<Sample>> families;
-  for (const Sample& sample : samples) families[sample.family].push_back(sample);
+  for (const Sample& sample : samples) {
+    const std::string_view family = sample.family;
+    families[family].push_back(sample);
+    // For its kinds that no profile holds.
+    if (const size_t slash = family.find('/'); slash != std::string_view::npos)
+      families[family.substr(0, slash)].push_back(sample);
+  }
   device.overlaps = false;
+  // The profiles are of the nodes in the files.
+  device.rewrites_at_load = false;
   device.rates = FitRates(samples);
   device.families.clear();
   for (auto& [family, own] : families) {

@@ -37,6 +37,20 @@ absl::Status ReadKind(const Json& json, std::string& kind) {
   return absl::OkStatus();
 }
 
+absl::Status ReadMeasurement(const Json& json, Device& device) {
+  RETURN_IF_ERROR(CheckKeys(json, {"region", "seconds"}));
+  std::string region;
+  RETURN_IF_ERROR(ReadString(json, "region", region));
+  const Json forms = json.value("seconds", Json());
+  if (region.empty() || !forms.is_object())
+    return UsageError("expected a \"region\", and \"seconds\" with a time for each form");
+  for (const auto& form : forms.items()) {
+    RETURN_IF_ERROR(At("seconds", ReadNumber(forms, form.key().c_str(), 0, 1e6,
+                                             device.measured[region][form.key()])));
+  }
+  return absl::OkStatus();
+}
+
 Json RatesToJson(const Rates& rates) {
   const auto rate = [](double seconds) {
     return seconds * kMaxRate > 1 ? std::max(1 / seconds, 1.0) : kMaxRate;
@@ -57,9 +71,10 @@ absl::StatusOr<Device> Device::Read(const Path& path) {
 
 absl::StatusOr<Device> Device::FromJson(const Json& json) {
   RETURN_IF_ERROR(CheckVersion(json));
-  RETURN_IF_ERROR(CheckKeys(json, {"$schema", "version", "description", "source", "kind", "timing",
-                                   "operations_per_second", "bytes_per_second", "seconds_per_node",
-                                   "memory_bytes", "link_bytes_per_second", "families"}));
+  RETURN_IF_ERROR(CheckKeys(
+      json, {"$schema", "version", "description", "source", "kind", "timing",
+             "operations_per_second", "bytes_per_second", "seconds_per_node", "memory_bytes",
+             "link_bytes_per_second", "rewrites", "families", "measured"}));
   for (const char* key : {"operations_per_second", "bytes_per_second"}) {
     if (!json.contains(key)) return UsageError("the key \"", key, "\" is missing");
   }
@@ -74,6 +89,13 @@ absl::StatusOr<Device> Device::FromJson(const Json& json) {
   RETURN_IF_ERROR(
       ReadNumber(json, "link_bytes_per_second", 1, kMaxRate, device.link_bytes_per_second));
   device.overlaps = timing == 1;
+  int rewrites = 0;
+  RETURN_IF_ERROR(ReadChoice(json, "rewrites", {"off", "on"}, rewrites));
+  device.rewrites_at_load = rewrites == 1;
+  const Json measured = json.value("measured", Json::array());
+  if (!measured.is_array()) return UsageError("measured: expected a list");
+  for (size_t i = 0; i < measured.size(); ++i)
+    RETURN_IF_ERROR(At(Concat("measured[", i, "]"), ReadMeasurement(measured[i], device)));
   const Json families = json.value("families", Json::object());
   if (!families.is_object()) return UsageError("families: expected an object");
   for (const auto& item : families.items()) {
@@ -91,15 +113,19 @@ Json Device::ToJson() const {
                {"source", source},
                {"kind", absl::AsciiStrToLower(kind)},
                {"timing", overlaps ? "overlap" : "sum"}};
+  if (rewrites_at_load) json["rewrites"] = "on";
   json.update(RatesToJson(rates));
   if (memory_bytes > 0) json["memory_bytes"] = memory_bytes;
   if (is_accelerator()) json["link_bytes_per_second"] = link_bytes_per_second;
   for (const auto& [family, own] : families) json["families"][family] = RatesToJson(own);
+  for (const auto& [region, times] : measured)
+    json["measured"].push_back({{"region", region}, {"seconds", times}});
   return json;
 }
 
 double Device::Seconds(std::string_view family, double operations, double bytes) const {
-  const auto found = families.find(family);
+  auto found = families.find(family);
+  if (found == families.end()) found = families.find(family.substr(0, family.find('/')));
   const Rates& own = found != families.end() ? found->second : rates;
   const double compute = operations * own.seconds_per_operation;
   const double memory = bytes * own.seconds_per_byte;

@@ -20,6 +20,7 @@ struct Device {
   static absl::StatusOr<Device> FromJson(const Json& json);
   Json ToJson() const;
 
+  // A family such as "convolution/shallow" has the rates of "convolution" unless it has its own.
   double Seconds(std::string_view family, double operations, double bytes) const;
 
   bool is_accelerator() const { return kind != "CPU"; }
@@ -31,8 +32,13 @@ struct Device {
   std::string kind = "CPU";
   // Whether a node takes the longer of its compute time and its memory time, or their sum.
   bool overlaps = false;
+  // Whether TensorFlow's own rewrites run, which fold constants and fuse ops as a graph is loaded.
+  bool rewrites_at_load = false;
   Rates rates;
   std::map<std::string, Rates, std::less<>> families;
+  // Measured seconds, by region and then by form.
+  using Times = std::map<std::string, double, std::less<>>;
+  std::map<std::string, Times, std::less<>> measured;
   int64_t memory_bytes = 0;
   double link_bytes_per_second = 16e9;
 };

@@ -68,6 +68,8 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
   cost.seconds = (cost.flags & kOverLink) != 0
                      ? cost.bytes_read / machine.LinkRate(device, machine.host())
                      : device.Seconds(cost.family, cost.operations, cost.bytes());
+  const bool is_absorbed = (cost.flags & GRAPNEL_COST_ABSORBED) != 0 && device.rewrites_at_load;
+  if (is_absorbed) cost.seconds = 0;
   if (!call.charges.empty()) ChargeAll(call, cost);
   return cost;
 }

@@ -41,14 +41,16 @@ const Setup* LoadedSetup() {
   return setup;
 }
 
-// TensorFlow does not say which of the preserved nodes are fed, so any of them may be. Its library
-// outlives this graph, so every function keeps its name and its signature.
+// TensorFlow does not say which of the preserved nodes are fed, so any of them may be, unless this
+// is the body of a function. Its library outlives this graph, so every function keeps its name and
+// its signature.
 absl::Status BindPreserved(Model& model, std::span<const grapnel_string> preserved) {
+  const bool is_body = !model.main().WithOp(Symbol("_Arg")).empty();
   for (const grapnel_string item : preserved) {
     const std::string_view name = FromC(item);
     if (!KeepTensor(model, name, /*pin=*/true, 0, GRAPNEL_ENTRY_SERVED)) continue;
     const NodeId id = model.main().Find(TensorName(name).node);
-    if (model.main()[id].role() == Role::kArg) continue;
+    if (is_body) continue;
     for (int32_t port = 0; std::cmp_less(port + 1, model.main()[id].use_counts.size()); ++port) {
       if (model.main()[id].use_count(port) > 0)
         FeedTensor(model, Concat(model.main()[id].name, ":", port));

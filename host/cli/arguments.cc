@@ -35,7 +35,8 @@ void AddModelFlags(CLI::App& app, Arguments& a) {
   AddNames(app, "--signature", a.load.signatures, "Keep only these signatures");
   AddNames(app, "--tags", a.load.tags, "Keep only the MetaGraph with these tags");
   app.add_option("--device", a.device, "The device that costs are for")->type_name("NAME|FILE");
-  app.add_option("--pipeline", a.pipeline, "default, cpu, serving, memory, data, or your own")
+  app.add_option("--pipeline", a.pipeline,
+                 "default, cpu, serving, small, memory, data, or your own")
       ->type_name("NAME|FILE");
   AddPluginFlags(app, a);
 }
@@ -72,6 +73,8 @@ void AddRunFlags(CLI::App& app, Arguments& a) {
   AddSettings(app, a);
   app.add_option("--memory-limit", a.memory_limit, "For the memory passes, such as 2GiB")
       ->type_name("SIZE");
+  app.add_option("--max-error", a.max_error, "For `small`: the most that a result may change by")
+      ->type_name("SHARE");
   app.add_option("--checkpoint", a.load.checkpoint,
                  "Values for the variables: a checkpoint's prefix, folder, index or shard")
       ->type_name("PATH");
@@ -114,6 +117,9 @@ void AddOptimize(CLI::App& root, Arguments& a) {
   app.add_flag("--verify", a.verify, "Write OUT only if it gives the same results as IN");
   AddInputsFlag(app, a, "Inputs to try the model on; seeded ones unless given");
   AddToleranceFlag(app, a);
+  app.add_option("--candidates", a.candidates,
+                 "Write the forms that `python -m grapnel tune` times")
+      ->type_name("DIR");
   app.add_flag("-q,--quiet", a.quiet, "Print only warnings and errors");
   AddNames(app, "--explain", a.explained, "Print what the passes said about these nodes");
   AddList(app, "--dump-after", a.dump_after, "PASS|all", "Write the graph after each run of a pass")

@@ -37,6 +37,8 @@ struct Arguments {
   bool verify = false;
   std::string inputs;
   std::optional<double> tolerance;
+  std::string max_error;
+  std::string candidates;
 
   // The budgets of `check`.
   std::optional<double> max_flops;

@@ -1,5 +1,6 @@
 #include "host/cli/evaluation.h"
 
+#include "host/interpreter/error_meter.h"
 #include "host/loader/kernels.h"
 
 namespace grapnel::host {
@@ -27,6 +28,28 @@ absl::StatusOr<OpenModel> LoadToRun(const Workspace& workspace, const Path& path
 
 absl::StatusOr<NamedTensors> ReadInputs(const Arguments& arguments) {
   return arguments.inputs.empty() ? NamedTensors() : ReadNpz(arguments.inputs);
+}
+
+std::function<absl::StatusOr<double>()> ResultErrorOf(const Arguments& arguments,
+                                                      const Workspace& workspace,
+                                                      const OpenModel& open, size_t index,
+                                                      const LoadOptions& options) {
+  const auto start = [&, index](const Program& edited) -> absl::StatusOr<ErrorMeter> {
+    ASSIGN_OR_RETURN(NamedTensors inputs, ReadInputs(arguments));
+    ASSIGN_OR_RETURN(const auto originals,
+                     LoadModels(open.source, workspace.registry().ops(), options));
+    ASSIGN_OR_RETURN(const auto original,
+                     OpenProgram::Of(workspace, arguments.input, originals[index]));
+    return ErrorMeter::Of(original->program(), edited, {options.interface, std::move(inputs)});
+  };
+  return [&, index, start,
+          meter = std::optional<absl::StatusOr<ErrorMeter>>()]() mutable -> absl::StatusOr<double> {
+    ASSIGN_OR_RETURN(const auto edited,
+                     OpenProgram::Of(workspace, "the result", open.graphs[index]));
+    if (!meter) meter = start(edited->program());
+    RETURN_IF_ERROR(meter->status());
+    return (*meter)->Measure(edited->program());
+  };
 }
 
 }  // namespace grapnel::host

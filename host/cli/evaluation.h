@@ -31,6 +31,13 @@ absl::StatusOr<OpenModel> LoadToRun(const Workspace& workspace, const Path& path
 // The arrays of --inputs. None without the flag.
 absl::StatusOr<NamedTensors> ReadInputs(const Arguments& arguments);
 
+// PassServices::result_error, for graph `index` of `open`, which was loaded with `options`. The
+// arguments must outlive it.
+std::function<absl::StatusOr<double>()> ResultErrorOf(const Arguments& arguments,
+                                                      const Workspace& workspace,
+                                                      const OpenModel& open, size_t index,
+                                                      const LoadOptions& options);
+
 // For `optimize --verify`, once the pipeline has run over `optimized`, which was loaded with
 // `options`. Returns a line that says how close they are. An error names the step that is to blame.
 absl::StatusOr<std::string> VerifyOptimized(const Arguments& arguments, const Workspace& workspace,

@@ -114,8 +114,10 @@ void WarnOfStaleObjects(const OpenModel& open) {
 
 class Optimization {
  public:
-  Optimization(const Arguments& arguments, const Workspace& workspace, const OpenModel& open)
+  Optimization(const Arguments& arguments, const Workspace& workspace, const OpenModel& open,
+               const LoadOptions& options)
       : arguments_(arguments),
+        options_(options),
         workspace_(workspace),
         open_(open),
         nodes_before_(CountNodes(open)) {}
@@ -130,6 +132,8 @@ class Optimization {
       Analysis& analysis = *KeepUntilExit(workspace_.Analyse(model));
       if (wants_page && index == 0) page_.before = TakeSnapshot(analysis);
       RunSettings settings = workspace_.settings();
+      settings.services = {arguments_.candidates,
+                           ResultErrorOf(arguments_, workspace_, open_, index, options_)};
       AddDebugHooks(arguments_, open_, index, settings);
       Runner runner(analysis, settings);
       absl::Status status = runner.Run(workspace_.pipeline().root).status();
@@ -186,6 +190,7 @@ class Optimization {
   }
 
   const Arguments& arguments_;
+  const LoadOptions& options_;
   const Workspace& workspace_;
   const OpenModel& open_;
   size_t nodes_before_;
@@ -221,7 +226,7 @@ absl::Status Optimize(const Arguments& arguments) {
         "results");
   }
 
-  Optimization optimization(arguments, *workspace, open);
+  Optimization optimization(arguments, *workspace, open, options);
   absl::Status status = optimization.Run();
   // Each try halves the room for the values of variables, so more of them stay in the checkpoint.
   constexpr int kMaxOverfills = 8;

@@ -18,13 +18,14 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const Arguments& argu
 absl::Status Workspace::Configure(const Arguments& arguments, std::string_view fallback,
                                   std::string_view before, std::string_view last_pass) {
   const bool names_none = arguments.pipeline.empty() && arguments.passes.empty();
-  const PipelineRequest request = {
-      .before = std::string(before),
-      .pipeline = names_none ? std::string(fallback) : arguments.pipeline,
-      .passes = arguments.passes,
-      .last_pass = std::string(last_pass),
-      .without = arguments.without,
-      .settings = arguments.settings};
+  PipelineRequest request = {.before = std::string(before),
+                             .pipeline = names_none ? std::string(fallback) : arguments.pipeline,
+                             .passes = arguments.passes,
+                             .last_pass = std::string(last_pass),
+                             .without = arguments.without,
+                             .settings = arguments.settings};
+  if (!arguments.max_error.empty())
+    request.settings.push_back("compress_weights.max_error=" + arguments.max_error);
   ASSIGN_OR_RETURN(pipeline_, ReadPipeline(request, path_.ConfigFolders("pipelines"), plugins_));
   ASSIGN_OR_RETURN(
       machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices"), pipeline_.devices));

@@ -27,6 +27,20 @@ std::string FormatEdgeInFunction(const Graph& graph, Output edge) {
   return {};
 }
 
+// Copies the fields of `message` but for these.
+void CopyOtherFields(std::string_view message, std::initializer_list<uint32_t> fields,
+                     WireWriter& out) {
+  for (WireReader in(message); in.Next();) {
+    if (std::ranges::count(fields, in.number()) == 0) out.Raw(in.raw());
+  }
+}
+
+void CopyUnlessDetached(const Model& model, std::string_view fields, uint32_t debug_info,
+                        WireWriter& out) {
+  model.IsDetached(GRAPNEL_PART_DEBUG_INFO) ? CopyOtherFields(fields, {debug_info}, out)
+                                            : out.Raw(fields);
+}
+
 // Each after its inputs, and otherwise as created. A function's results are read before its body,
 // so a walk that began at them would put the nodes of a file in another order than they came in.
 std::vector<NodeId> FileOrder(const Graph& graph) {
@@ -65,18 +79,11 @@ void WriteNodes(const Graph& graph, uint32_t field, WireWriter& out) {
     for (const auto& [name, value] : node.attrs)
       value->WriteEntry(tensorflow::NodeDef::kAttrFieldNumber, name, proto);
     if (node.extras) {
-      proto.Raw(node.extras->other_fields);
+      CopyUnlessDetached(graph.model(), node.extras->other_fields,
+                         tensorflow::NodeDef::kExperimentalDebugInfoFieldNumber, proto);
       proto.Raw(node.extras->full_type);
     }
     out.Message(field, proto);
-  }
-}
-
-// Copies the fields of `message` but for these.
-void CopyOtherFields(std::string_view message, std::initializer_list<uint32_t> fields,
-                     WireWriter& out) {
-  for (WireReader in(message); in.Next();) {
-    if (std::ranges::count(fields, in.number()) == 0) out.Raw(in.raw());
   }
 }
 
@@ -252,7 +259,7 @@ WireWriter WriteGraphDef(const Model& model) {
     library.Raw(model.other_library_fields);
   }
   if (library.size() > 0) out.Message(tensorflow::GraphDef::kLibraryFieldNumber, library);
-  out.Borrow(model.other_fields);
+  CopyUnlessDetached(model, model.other_fields, tensorflow::GraphDef::kDebugInfoFieldNumber, out);
   return out;
 }
 

@@ -195,6 +195,7 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
   }
   if (checkpoint || all_without(GRAPNEL_PART_SAVER)) stale.emplace_back("variables");
   if (all_without(GRAPNEL_PART_OBJECTS)) stale.emplace_back("keras_metadata.pb");
+  if (all_without(GRAPNEL_PART_DEBUG_INFO)) stale.emplace_back("debug");
   return WriteSavedModel(source, message, stale, out, side_files, checkpoint);
 }
 

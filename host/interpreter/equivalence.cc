@@ -77,6 +77,7 @@ class EntryComparison {
       if (!expected.ok()) continue;
       work += expected->work;
       RETURN_IF_ERROR(CompareWith(*expected));
+      if (options_.records && spread != Spread::kLarge) Record(*expected);
     }
     if (has_evidence_ || comparison_.verdict != Verdict::kSame) return absl::OkStatus();
     if (!seeds && !refusal.ok() && !IsUndecided(refusal)) return refusal;
@@ -263,6 +264,16 @@ class EntryComparison {
         CompareResult("variable " + name, *state.value, *other->second.value);
     }
     return absl::OkStatus();
+  }
+
+  void Record(const Evaluation& expected) {
+    RecordedRun& run = comparison_.recorded.emplace_back();
+    for (const Feed& feed : sides_[1].feeds)
+      run.feeds.push_back({second().NameOf(feed.tensor), feed.value});
+    for (size_t i = 0; i < names_.size(); ++i) {
+      if (const TensorPtr result = expected.results[i].value_or(nullptr))
+        run.results.push_back({second().NameOf(sides_[1].fetches[i]), result});
+    }
   }
 
   bool CompareResult(const std::string& name, const Tensor& wanted, const Tensor& got) {

@@ -24,6 +24,14 @@ struct ComparedResult {
   bool is_same = true;
 };
 
+// One run of both models, in the words of the second.
+struct RecordedRun {
+  // By the names of tensors.
+  NamedTensors feeds;
+  // What the first model gave.
+  NamedTensors results;
+};
+
 struct Comparison {
   Verdict verdict = Verdict::kSame;
   // What differs, or what could not be evaluated.
@@ -35,6 +43,8 @@ struct Comparison {
   // Results of the first model that nothing asked for, and that the second lacks.
   std::vector<std::string> unmatched;
   int runs = 0;
+  // If the options ask for them: those on inputs of ordinary size.
+  std::vector<RecordedRun> recorded;
 };
 
 struct CompareOptions {
@@ -42,6 +52,7 @@ struct CompareOptions {
   // Inputs that are not among them are seeded.
   NamedTensors inputs;
   double tolerance = kDefaultTolerance;
+  bool records = false;
 };
 
 // An error if they cannot be run alike, or if the first fails on the inputs that were given.

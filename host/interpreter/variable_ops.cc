@@ -156,12 +156,12 @@ absl::Status RunRestore(OpRun& op) {
   for (int64_t port = 0; port < keys->elements; ++port) {
     const std::string_view key = keys->element(port);
     ASSIGN_OR_RETURN(const std::optional<int64_t> size, checkpoint->SizeOf(key));
-    if (!size || !slices->element(port).empty()) {
+    if (!size) {
       op.outputs[port] = Value::Unknown(
-          Unsupported("the checkpoint does not hold ", Quoted(key), " as one tensor of numbers"));
+          Unsupported("the checkpoint does not hold ", Quoted(key), " as numbers or strings"));
       continue;
     }
-    ASSIGN_OR_RETURN(op.outputs[port].tensor, checkpoint->Read(key));
+    ASSIGN_OR_RETURN(op.outputs[port].tensor, checkpoint->Read(key, slices->element(port)));
     if (op.outputs[port].tensor->dtype != op.node.typing->outputs[port])
       return Error("the checkpoint holds ", Quoted(key), " with another type");
   }

@@ -1,3 +1,4 @@
+#include "host/analysis/candidates.h"
 #include "host/analysis/memory.h"
 #include "host/analysis/simulator.h"
 #include "host/loader/session.h"
@@ -73,8 +74,45 @@ double Transfer(grapnel_session* s, grapnel_output tensor, grapnel_string source
          machine.LinkRate(*from.device, *to.device);
 }
 
+double Measured(grapnel_session* s, grapnel_node handle, grapnel_string region,
+                grapnel_string form) {
+  const NodeRef node = s->ReadNode(handle);
+  if (!IsPass(s) || !node->alive) return -1;
+  const auto& regions = Placement(node->device, s->analysis.machine()).device->measured;
+  const auto times = regions.find(s->Text(region));
+  if (times == regions.end()) return -1;
+  const auto time = times->second.find(s->Text(form));
+  return time != times->second.end() ? time->second : -1;
+}
+
+int32_t WantsCandidates(grapnel_session* s) {
+  return IsPass(s) && !s->pass->services.candidates.empty();
+}
+
+void AddCandidate(grapnel_session* s, grapnel_string region, grapnel_string form,
+                  const grapnel_output* inputs, size_t input_count, const grapnel_output* outputs,
+                  size_t output_count) {
+  const Graph* graph = nullptr;
+  const auto read = [&](std::span<const grapnel_output> handles) {
+    std::vector<Output> tensors;
+    for (const grapnel_output handle : handles) {
+      const NodeRef node = s->ReadOutput(handle);
+      if (node && graph == nullptr) graph = node.graph;
+      if (node && (node.graph != graph || !node->alive))
+        s->Fail("gave a candidate whose nodes are not live ones of one graph");
+      tensors.push_back({node.id, handle.port});
+    }
+    return tensors;
+  };
+  const Candidate candidate = {s->Text(region), s->Text(form), read(s->List(inputs, input_count)),
+                               read(s->List(outputs, output_count))};
+  if (WantsCandidates(s) == 0 || candidate.outputs.empty()) return;
+  s->status = WriteCandidate(candidate, s->analysis.ShapesOf(*graph), s->pass->services.candidates);
+}
+
 }  // namespace
 
-const grapnel_cost_api kCostApi = {sizeof(grapnel_cost_api), Of, Simulate, Transfer};
+const grapnel_cost_api kCostApi = {
+    sizeof(grapnel_cost_api), Of, Simulate, Transfer, Measured, WantsCandidates, AddCandidate};
 
 }  // namespace grapnel::host

@@ -177,6 +177,18 @@ int64_t LimitFile(grapnel_session* s, int64_t max_bytes) {
   return max_bytes >> s->model.overfills;
 }
 
+double ResultError(grapnel_session* s) {
+  if (s->pass == nullptr) s->Fail("asked for the error of the results, which only a pass may");
+  if (!s->status.ok()) return -1;
+  const auto& measure = s->pass->services.result_error;
+  const absl::StatusOr<double> error = measure ? measure() : Error("this command runs no model");
+  if (!error.ok()) {
+    s->pass->notes.remarks.push_back(
+        {.text = Concat("the results cannot be measured: ", error.status().message())});
+  }
+  return error.value_or(-1);
+}
+
 }  // namespace
 
 const grapnel_model_api kModelApi = {sizeof(grapnel_model_api),
@@ -199,6 +211,8 @@ const grapnel_model_api kModelApi = {sizeof(grapnel_model_api),
                                      VariableSize,
                                      VariableValue,
                                      SetVariableValue,
-                                     LimitFile};
+                                     LimitFile,
+                                     ResultError,
+                                     nullptr};
 
 }  // namespace grapnel::host

@@ -35,6 +35,14 @@ struct PassNotes {
   bool is_refusal = false;
 };
 
+// What the command lends to passes. Each may be empty.
+struct PassServices {
+  // The folder for forms that are to be measured.
+  Path candidates;
+  // As `result_error` in <grapnel/c/model.h>.
+  std::function<absl::StatusOr<double>()> result_error;
+};
+
 // One run of one pass.
 struct PassCall {
   const Pass* pass = nullptr;
@@ -42,6 +50,7 @@ struct PassCall {
   int64_t memory_limit = 0;
   // Remarks on these nodes are all kept. Of the others, only the first few are.
   std::span<const std::string> explained;
+  PassServices services;
   PassNotes notes;
   // How many findings it has reported, by severity.
   std::map<int32_t, size_t> reported;

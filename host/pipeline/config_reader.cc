@@ -60,7 +60,11 @@ PipelineStep NamedStep(std::string_view name, std::string origin) {
 
 absl::StatusOr<PipelineStep> ConfigReader::Read(std::string_view name_or_file) {
   ASSIGN_OR_RETURN(const OpenFile file, Locate(name_or_file));
-  if (std::ranges::count(open_, file.path, &OpenFile::path) > 0) {
+  const auto is_same = [&](const OpenFile& outer) {
+    std::error_code unreadable;
+    return std::filesystem::equivalent(outer.path, file.path, unreadable);
+  };
+  if (std::ranges::any_of(open_, is_same)) {
     const std::string name = file.path.stem();
     return UsageError("the pipeline ", file.label, " includes itself",
                       Exists(folders_.back() / file.path.filename())

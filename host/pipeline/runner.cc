@@ -116,7 +116,8 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
   Model& model = analysis_.model();
   MarkTrainable(model);
   StepRecord record = {.pass = pass.name, .round = round_, .nodes_before = model.NodeCount()};
-  PassCall call = {&pass, step.options, settings_.memory_limit, settings_.explained};
+  PassCall call = {&pass, step.options, settings_.memory_limit, settings_.explained,
+                   settings_.services};
   const double start = Now();
   model.journal().Begin();
   absl::StatusOr<bool> changed = CallAndVerify(step, call);

@@ -46,6 +46,7 @@ struct RunSettings {
   int64_t bisect = -1;
   std::vector<std::string> explained;
   CheckedPasses checked = CheckedPasses::kDroppedIn;
+  PassServices services;
 
   // Each may be null.
   std::function<void(const Pass&, int64_t number, bool runs)> before_pass;

@@ -19,7 +19,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_DFL)
     try:
         path = program.executable()
-        os.execve(path, [path, *sys.argv[1:]], environment)
+        os.execve(path, [str(path), *sys.argv[1:]], environment)
     except (Error, OSError) as error:
         sys.exit(f"grapnel: {error}")
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.function.polymorphism import function_type
 from tensorflow.core.function.polymorphism.function_cache import FunctionCache
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import atomic_function
@@ -21,7 +22,7 @@ from tensorflow.python.ops import control_flow_util, handle_data_util
 
 from grapnel.commands import optimize
 from grapnel.errors import warn_not_rewritten
-from grapnel.graphs import python_obstacle, rename_functions
+from grapnel.graphs import names_called, python_obstacle, rename_functions
 from grapnel.results import Report
 
 # On saving, TensorFlow gives a definition's nodes the shapes of their namesakes in the Python graph.
@@ -63,21 +64,34 @@ def _declare_inputs(graph: Any, graph_def: Any) -> None:
 
 def _join_effects(graph: Any, graph_def: Any) -> str:
     """Adds a node that waits for all that the trace must run. Fetching each would hold its value."""
-    name = graph.unique_name("effects", mark_as_used=False)
+    name: str = graph.unique_name("effects", mark_as_used=False)
     graph_def.node.add(name=name, op="NoOp", input=sorted(f"^{op.name}" for op in graph.control_outputs))
     return name
+
+
+def _type_of(signature: Any) -> Any:
+    inputs, outputs = (
+        tuple(tf.TensorSpec(None, tf.as_dtype(argument.type)) for argument in side)
+        for side in (signature.input_arg, signature.output_arg)
+    )
+    return function_type.from_structured_signature((inputs, {}), outputs)
 
 
 def _register_library(graph_def: Any) -> list[Any]:
     """Moves the functions into the runtime, where they stay while the returned objects live."""
     # The originals are there under the old names, and other traces may call them.
     rename_functions(graph_def, f"_grapnel_{next(_serials)}")
-    functions = []
-    for definition in graph_def.library.function:
-        context.context().add_function_def(definition)
-        functions.append(atomic_function.AtomicFunction(definition.signature.name, context.context(), None))
+    definitions = {definition.signature.name: definition for definition in graph_def.library.function}
+    functions = {
+        name: atomic_function.from_function_def(definition, _type_of(definition.signature))
+        for name, definition in definitions.items()
+    }
+    for name, definition in definitions.items():
+        functions[name]._children = [
+            functions[callee] for callee in sorted(names_called(definition) & functions.keys())
+        ]
     graph_def.ClearField("library")
-    return functions
+    return list(functions.values())
 
 
 def _as_definition(graph_def: Any, original: Any, effects: str, library: list[Any]) -> Any:

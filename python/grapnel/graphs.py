@@ -1,6 +1,6 @@
 """Walks over a GraphDef."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 # They call back into this process, and hold its objects by tokens that no file can stand for.
@@ -21,11 +21,18 @@ def python_obstacle(graph_def: Any) -> str | None:
     return None
 
 
-def _rename_references(attrs: Any, names: Mapping[str, str]) -> None:
+def _references(attrs: Any) -> Iterator[Any]:
     for value in attrs.values():
         for reference in [value.func] if value.HasField("func") else value.list.func:
-            reference.name = names.get(reference.name, reference.name)
-            _rename_references(reference.attr, names)
+            yield reference
+            yield from _references(reference.attr)
+
+
+def names_called(function: Any) -> set[str]:
+    """The ops and the functions that its body names."""
+    return {node.op for node in function.node_def} | {
+        reference.name for node in function.node_def for reference in _references(node.attr)
+    }
 
 
 def rename_functions(graph_def: Any, suffix: str) -> None:
@@ -34,4 +41,5 @@ def rename_functions(graph_def: Any, suffix: str) -> None:
         function.signature.name = names[function.signature.name]
     for node in all_nodes(graph_def):
         node.op = names.get(node.op, node.op)
-        _rename_references(node.attr, names)
+        for reference in _references(node.attr):
+            reference.name = names.get(reference.name, reference.name)

@@ -198,12 +198,15 @@ FIELD(grapnel_model_api, variable_size, 136, 8);
 FIELD(grapnel_model_api, variable_value, 144, 8);
 FIELD(grapnel_model_api, set_variable_value, 152, 8);
 FIELD(grapnel_model_api, limit_file, 160, 8);
+FIELD(grapnel_model_api, result_error, 168, 8);
+FIELD(grapnel_model_api, rename, 176, 8);
 CONSTANT(GRAPNEL_MODEL_HAS_OBJECTS, 4);
 CONSTANT(GRAPNEL_MODEL_NEEDS_OBJECTS, 8);
 CONSTANT(GRAPNEL_MODEL_STALE_OBJECTS, 32);
 CONSTANT(GRAPNEL_MODEL_RESOURCE_OBJECTS, 64);
 CONSTANT(GRAPNEL_PART_LOCAL_VARIABLES, 8);
 CONSTANT(GRAPNEL_PART_INITIALIZERS, 16);
+CONSTANT(GRAPNEL_PART_DEBUG_INFO, 32);
 
 /* facts.h */
 SIZE(grapnel_dim, 8);
@@ -285,6 +288,10 @@ FIELD(grapnel_cost_api, size, 0, 4);
 FIELD(grapnel_cost_api, of, 8, 8);
 FIELD(grapnel_cost_api, simulate, 16, 8);
 FIELD(grapnel_cost_api, transfer, 24, 8);
+FIELD(grapnel_cost_api, measured, 32, 8);
+FIELD(grapnel_cost_api, wants_candidates, 40, 8);
+FIELD(grapnel_cost_api, add_candidate, 48, 8);
+CONSTANT(GRAPNEL_COST_ABSORBED, 256);
 
 /* call.h */
 FIELD(grapnel_call_api, size, 0, 4);

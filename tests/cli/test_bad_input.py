@@ -71,10 +71,12 @@ def test_libraries_that_are_no_plugins(grapnel, refused, classifier, write, test
     assert "does not export grapnel_plugin_entry" in refused("plugin", "check", bridge)
 
 
-def test_two_plugins_with_one_name(refused, test_plugins, tmp_path):
+def test_of_two_copies_of_a_plugin_the_first_is_used(grapnel, test_plugins, tmp_path):
     shutil.copytree(test_plugins / "probes", tmp_path / "copy")
-    line = refused("plugins", "--plugins", test_plugins / "probes", "--plugins", "copy")
-    assert "probes/probes.so" in line and "copy/probes.so" in line
+    last = grapnel("plugins", "--plugins", test_plugins / "probes", "--plugins", "copy").stdout.splitlines()[
+        -2:
+    ]
+    assert "copy/probes.so" in "".join(last) and "probes/probes.so is found first" in last[-1]
 
 
 SAVED_FORMS = {

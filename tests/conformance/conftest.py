@@ -5,6 +5,8 @@ import os
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Whether oneDNN is on would depend on the processor. The tests that are about it switch it themselves.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 from reference import BINARY, Grapnel, control_flow  # noqa: E402
 

@@ -137,7 +137,7 @@ def convolution(draw):
     yield case("_FusedDepthwiseConv2dNative", x, w, (wide,), **fused, **same)
     yield case(
         "FusedPadConv2D",
-        x,
+        x[:1],
         [[0, 0], [1, 2], [2, 0], [0, 0]],
         w,
         mode="REFLECT",

@@ -70,7 +70,7 @@ weights = tf.Variable(tf.ones([3, 5]))
 
 @tf.function(input_signature=[tf.TensorSpec([None, 3])])
 def layer(x):
-    return tf.cumsum(tf.negative(tf.sin(x @ weights)))
+    return tf.cumsum(tf.negative(tf.cumsum(x @ weights)))
 
 print([layer(tf.ones([rows, 3])).shape.as_list() for rows in (2, 4)])
 """

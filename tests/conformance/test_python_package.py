@@ -227,7 +227,8 @@ class TestFunction:
         module = Affine(2.0)
 
         def serve(x):
-            y = tf.tanh(x @ module.weights) + tf.tanh(x @ module.weights)
+            product = x @ module.weights
+            y = tf.tanh(product) + tf.tanh(product)
             return tf.cond(tf.reduce_sum(x) > 0, lambda: y, lambda: -y)
 
         module.serve = grapnel.function(serve, [tf.TensorSpec([None, 3], name="x")])

@@ -42,6 +42,29 @@ double TransferSeconds(Output tensor, std::string_view from, std::string_view to
                                         internal::ToC(to));
 }
 
+/// The measured forms of <grapnel/c/cost.h>. `forms::Choose` of the SDK is built on these.
+template <uint32_t kAbi = internal::kAbi11>
+std::optional<double> MeasuredSeconds(Node node, std::string_view region, std::string_view form) {
+  internal::Require<kAbi>();
+  const double seconds = internal::host->cost->measured(internal::session, node.raw(),
+                                                        internal::ToC(region), internal::ToC(form));
+  return seconds >= 0 ? std::optional(seconds) : std::nullopt;
+}
+template <uint32_t kAbi = internal::kAbi11>
+bool WantsCandidates() {
+  internal::Require<kAbi>();
+  return internal::host->cost->wants_candidates(internal::session) != 0;
+}
+template <uint32_t kAbi = internal::kAbi11>
+void AddCandidate(std::string_view region, std::string_view form, List<Output> inputs,
+                  List<Output> outputs) {
+  internal::Require<kAbi>();
+  const auto from = internal::RawList(inputs);
+  const auto to = internal::RawList(outputs);
+  internal::host->cost->add_candidate(internal::session, internal::ToC(region), internal::ToC(form),
+                                      from.data(), from.size(), to.data(), to.size());
+}
+
 /// A simulated run of what the kept nodes of a graph need. It is a copy, so it outlives edits.
 struct Timeline {
   double seconds = 0;

@@ -244,6 +244,20 @@ class Model {
     internal::Require<kAbi>();
     return api().limit_file(internal::session, max_bytes);
   }
+  /// How far the results now lie from those of the file, as a share of their norms. It runs the
+  /// model, and gives nothing if that cannot be done.
+  template <uint32_t kAbi = internal::kAbi11>
+  std::optional<double> ResultError() const {
+    internal::Require<kAbi>();
+    const double error = api().result_error(internal::session);
+    return error < 0 ? std::nullopt : std::optional(error);
+  }
+  /// What OUT's user calls a tensor or a signature's key. Passes go on seeing `name`.
+  template <uint32_t kAbi = internal::kAbi11>
+  void Rename(std::string_view name, std::string_view new_name) const {
+    internal::Require<kAbi>();
+    api().rename(internal::session, internal::ToC(name), internal::ToC(new_name));
+  }
 
  private:
   static const grapnel_model_api& api() { return *internal::host->model; }

@@ -149,9 +149,10 @@ void Conv(EvalCall call) {
   GiveConvolution(call, call.input(0), call.input(1));
 }
 
-// With SAME, TensorFlow's kernel does not give what the two ops would.
+// With SAME or a second image, TensorFlow's kernel does not give what the two ops would.
 void FusedPadConv(EvalCall call) {
   Expect(call.attr("padding").string() == "VALID");
+  Expect(call.input(0).rank() == 4 && call.input(0).dims()[0] == 1);
   const Tensor padded = Mirrored(call.input(0), call.input(1), call.attr("mode").string());
   GiveConvolution(call, padded, call.input(2));
 }

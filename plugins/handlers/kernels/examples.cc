@@ -178,7 +178,10 @@ void ParseRecords(EvalCall call) {
       Give(call, port, DenseOf(column, batch, shape.sizes(), fallback));
     } else {
       Give(call, port, column.values());
-      GiveVector(call, port + ragged, column.starts());
+      // A lone record has no rows to split.
+      GiveVector(
+          call, port + ragged,
+          batch.empty() ? std::remove_cvref_t<decltype(column.starts())>() : column.starts());
     }
   }
 }

@@ -19,7 +19,10 @@ enum {
   GRAPNEL_COST_TO_HOST = 1 << 5,
   GRAPNEL_COST_FROM_HOST = 1 << 6,
   /* Of the functions that the handler charged only one runs, so the slowest counts. */
-  GRAPNEL_COST_ONE_BRANCH = 1 << 7
+  GRAPNEL_COST_ONE_BRANCH = 1 << 7,
+  /* Since ABI 1.1. TensorFlow's own rewrites fold it into a constant, or fuse it with its input, as
+   * they load the graph. On a device whose file says that they run, it takes no time. */
+  GRAPNEL_COST_ABSORBED = 1 << 8
 };
 
 /* The work of one run of one node. The device turns it into time. */
@@ -96,6 +99,20 @@ typedef struct grapnel_cost_api {
   /* The seconds that it takes to copy a tensor of this one's size between two devices, which are
    * spelt as in a node. 0 if they are one. */
   double (*transfer)(grapnel_session*, grapnel_output, grapnel_string from, grapnel_string to);
+
+  /* Choosing among equal forms of a region. `region` is any text that tells it from those that run
+   * at another speed, and `form` is a name of letters, digits and underscores. */
+
+  /* The seconds that the device of `node` has on file for that form, or a negative number. */
+  double (*measured)(grapnel_session*, grapnel_node node, grapnel_string region,
+                     grapnel_string form);
+  /* Whether this run collects forms to be measured. */
+  int32_t (*wants_candidates)(grapnel_session*);
+  /* Hands in the nodes that give `outputs` from `inputs`, as they are now. It does nothing unless
+   * the shapes of the inputs are known, and those nodes are pure and call no function. */
+  void (*add_candidate)(grapnel_session*, grapnel_string region, grapnel_string form,
+                        const grapnel_output* inputs, size_t input_count,
+                        const grapnel_output* outputs, size_t output_count);
 } grapnel_cost_api;
 
 #endif /* GRAPNEL_C_COST_H_ */

@@ -58,7 +58,9 @@ enum {
      initializers. */
   GRAPNEL_PART_LOCAL_VARIABLES = 1 << 3,
   /* Since ABI 1.1. The other initializers, and the paths of assets. */
-  GRAPNEL_PART_INITIALIZERS = 1 << 4
+  GRAPNEL_PART_INITIALIZERS = 1 << 4,
+  /* Since ABI 1.1, and of a GraphDef too. Stack traces, and the names that nodes once had. */
+  GRAPNEL_PART_DEBUG_INFO = 1 << 5
 };
 
 typedef struct grapnel_model_api {
@@ -109,6 +111,13 @@ typedef struct grapnel_model_api {
   /* For a pass that puts values of variables into the graph: the size up to which it may fill the
    * file. If that ends up past `max_bytes`, the host runs the pipeline again and allows less. */
   int64_t (*limit_file)(grapnel_session*, int64_t max_bytes);
+  /* Runs the model as edited so far, on the user's inputs or on seeded ones. Gives the largest
+   * error of a float result: the norm of its change since the file was read, over its norm. If that
+   * cannot be told it gives a negative number, and says why in a remark. */
+  double (*result_error)(grapnel_session*);
+  /* Has OUT's user see `name`, a tensor of the main graph or the key of a signature, as `new_name`.
+   * It is an edit, which takes effect when the model is written: passes go on seeing `name`. */
+  void (*rename)(grapnel_session*, grapnel_string name, grapnel_string new_name);
 } grapnel_model_api;
 
 #endif /* GRAPNEL_C_MODEL_H_ */

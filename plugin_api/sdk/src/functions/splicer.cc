@@ -245,13 +245,21 @@ bool Splicer::NeedsPrunableInputs(Node site, const Body& body, size_t first_argu
     if (is_after_prunable_[site.input(slot++).node()]) arguments.push_back(argument);
   }
   if (arguments.empty()) return true;
-  if (site.control_reader_count() > 0 || site.is_control_output()) return false;
-  return std::ranges::all_of(body.function.results(), [&](Node result) {
-    const Output output = site.output(result.attr("index").integer());
-    if (output.use_count() == 0 && !output.is_kept()) return true;
+  const auto need_them = [&](List<Node> roots) {
     // A call in between may leave an argument of its own unread.
-    const NodeSet needed = Ancestors({result}, [](Node node) { return node.calls_functions(); });
+    const NodeSet needed = Ancestors(roots, [](Node node) { return node.calls_functions(); });
     return std::ranges::all_of(arguments, [&](Node argument) { return needed.contains(argument); });
+  };
+  const std::vector<Node> results = body.function.results();
+  if (site.control_reader_count() > 0 || site.is_control_output()) {
+    // To wait for it is to wait for its control outputs or for its results, by the kind of call.
+    std::vector<Node> controls;
+    std::ranges::copy_if(body.nodes, std::back_inserter(controls), &Node::is_control_output);
+    if (!need_them(controls) || !need_them(results)) return false;
+  }
+  return std::ranges::all_of(results, [&](Node result) {
+    const Output output = site.output(result.attr("index").integer());
+    return (output.use_count() == 0 && !output.is_kept()) || need_them({result});
   });
 }
 
