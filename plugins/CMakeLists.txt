@@ -33,6 +33,7 @@ endforeach()
 
 grapnel_add_bundled_plugin(shape_functions handlers/shapes)
 grapnel_add_bundled_plugin(cost_handlers handlers/costs)
+target_link_libraries(cost_handlers PRIVATE grapnel::sdk)
 grapnel_add_bundled_plugin(evaluators handlers/evaluators)
 
 # What the two plugins of evaluators share: views, element types and element-wise loops.

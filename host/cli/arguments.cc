@@ -192,6 +192,13 @@ void AddPipelines(CLI::App& root, Arguments& a) {
   app.add_flag("--json", a.json, "Print it as JSON");
 }
 
+void AddDevices(CLI::App& root, Arguments& a) {
+  CLI::App& app = AddCommand(root, a, "devices", Devices, "List the devices, or print one as JSON",
+                             "  grapnel devices\n  grapnel devices nvidia-t4 > ours.json");
+  app.add_option("NAME", a.device, "A device's name or file")->type_name("");
+  AddPluginFlags(app, a);
+}
+
 void AddAnalyses(CLI::App& root, Arguments& a) {
   CLI::App& cost =
       AddCommand(root, a, "cost", Cost, "Predict time, operations and peak memory",
@@ -300,6 +307,7 @@ absl::StatusOr<Arguments> ParseCommandLine(int count, const char* const* words) 
   AddCheck(root, arguments);
   AddAnalyses(root, arguments);
   AddPipelines(root, arguments);
+  AddDevices(root, arguments);
   AddPluginCommands(root, arguments);
   root.footer(
       "Examples:\n  grapnel inspect model.pb\n  grapnel optimize model.pb -o small.pb --fetch "

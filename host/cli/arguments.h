@@ -70,6 +70,7 @@ absl::Status Inspect(const Arguments& arguments);
 absl::Status Convert(const Arguments& arguments);
 absl::Status Diff(const Arguments& arguments);
 absl::Status Pipelines(const Arguments& arguments);
+absl::Status Devices(const Arguments& arguments);
 absl::Status Plugins(const Arguments& arguments);
 absl::Status PluginNew(const Arguments& arguments);
 absl::Status PluginCheck(const Arguments& arguments);

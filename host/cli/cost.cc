@@ -56,7 +56,9 @@ void PrintJson(const Inference& shapes, const Timeline& run, const Device& devic
     item["name"] = node.name;
     item["op"] = node.op.view();
     item["handler"] = step.cost.handler != nullptr ? Json(step.cost.handler->name) : Json();
-    item["family"] = step.cost.family.view();
+    const std::string_view family = step.cost.family;
+    item["family"] = family.substr(0, family.find('/'));
+    item["rates"] = family;
     item["device"] = run.devices[step.device].name;
     item["flops"] = Figure(step.operations());
     item["bytes"] = Figure(step.bytes());

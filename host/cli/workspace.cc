@@ -24,8 +24,10 @@ absl::Status Workspace::Configure(const Arguments& arguments, std::string_view f
                              .last_pass = std::string(last_pass),
                              .without = arguments.without,
                              .settings = arguments.settings};
-  if (!arguments.max_error.empty())
+  if (!arguments.max_error.empty()) {
+    if (request.settings.empty()) request.settings_label = "--max-error, as";
     request.settings.push_back("compress_weights.max_error=" + arguments.max_error);
+  }
   ASSIGN_OR_RETURN(pipeline_, ReadPipeline(request, path_.ConfigFolders("pipelines"), plugins_));
   ASSIGN_OR_RETURN(
       machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices"), pipeline_.devices));

@@ -12,6 +12,9 @@ absl::Status ReadGraphDef(std::string_view proto, Model& model);
 // The result borrows from the model.
 WireWriter WriteGraphDef(const Model& model);
 
+// Whether GRAPNEL_PART_DEBUG_INFO may hold anything. A SavedModel may have it beside the graph.
+bool MayHaveDebugInfo(const Model& model);
+
 // How the main graph spells an edge: "name", "name:1" or "^name".
 struct TensorName {
   explicit TensorName(std::string_view text);

@@ -236,6 +236,20 @@ std::string FormatEdge(const Graph& graph, Output edge) {
   return edge.port == 0 ? std::string(name) : Concat(name, ":", edge.port);
 }
 
+bool MayHaveDebugInfo(const Model& model) {
+  if (model.is_meta_graph ||
+      !FieldOf(model.other_fields, tensorflow::GraphDef::kDebugInfoFieldNumber).empty()) {
+    return true;
+  }
+  for (const Graph* graph : model.Graphs()) {
+    for (NodeId id = 0; id < graph->capacity(); ++id) {
+      const Node& node = (*graph)[id];
+      if (node.alive && node.extras && !node.extras->other_fields.empty()) return true;
+    }
+  }
+  return false;
+}
+
 WireWriter WriteGraphDef(const Model& model) {
   WireWriter out;
   WriteNodes(model.main(), tensorflow::GraphDef::kNodeFieldNumber, out);

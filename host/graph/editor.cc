@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "host/graph/colocation.h"
 #include "host/graph/marks.h"
+#include "host/graph/ties.h"
 #include "host/values/suggestions.h"
 #include "host/values/wire.h"
 #include "proto/graph.pb.h"
@@ -170,19 +171,16 @@ void Editor::SetAttr(Graph& graph, NodeId id, Symbol name, AttrPtr value) {
 
 // All inputs of a node must come from one frame, and a constant joins a frame by a control edge.
 void Editor::TieConstants(Graph& graph, NodeId id) {
-  const auto is_bare = [&](Output edge) { return IsBareConstant(graph[edge.node]); };
+  const auto is_bare = [&](Output edge) { return IsUntied(*this, graph, edge.node); };
   if (graph[id].role() == Role::kMerge || std::ranges::none_of(graph[id].inputs(), is_bare)) return;
   const auto& edges = graph[id].edges;
   const auto* sibling = std::ranges::find_if_not(edges, is_bare);
   if (sibling == edges.end() || structure_.FrameOf(graph, sibling->node) == kRootFrame) return;
   const NodeId anchor = sibling->port == kControlPort ? sibling->node : Anchor(graph, *sibling);
   for (uint32_t slot = 0; slot < graph[id].input_count; ++slot) {
-    NodeId constant = graph[id].edges[slot].node;
-    if (!IsBareConstant(graph[constant])) continue;
-    // The original stays bare, since the pass may go on to use it in other frames.
-    constant = *Add(graph, {.name = graph[constant].name, .like = &graph[constant]});
-    graph.AddControl(constant, anchor);
-    graph.SetInput(id, slot, {constant});
+    const Output input = graph[id].edges[slot];
+    if (is_bare(input))
+      graph.SetInput(id, slot, {TiedCopy(*this, graph, input.node, {&anchor, 1}), input.port});
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "host/graph/marks.h"
 #include "host/graph/replacement.h"
+#include "host/graph/ties.h"
 
 namespace grapnel::host {
 namespace {
@@ -19,7 +20,7 @@ class Rewirer : Replacement {
   bool Run() {
     std::vector<NodeId> former;
     for (const Edge& edge : old().edges) former.push_back(edge.node);
-    if (!CanHandOverName()) TieConstants();
+    if (!CanHandOverName() || graph[values.back().node].input_count > 0) TieConstants();
     const bool changed = CanHandOverName() ? HandOverName() : CanRewire() ? Rewire() : Forward();
     if (changed) editor.RemoveIfUnread(graph, std::move(former));
     return changed;
@@ -37,15 +38,12 @@ class Rewirer : Replacement {
     return nodes;
   }
 
-  // A constant that waits for nothing lies outside every loop, so readers in one get a copy.
   void TieConstants() {
     if (waits_.empty() || IsControlFlow(old().role())) return;
     if (editor.structure().FrameOf(graph, id) == kRootFrame) return;
     for (Output& value : values) {
-      if (value.node == kNoNode || !IsBareConstant(graph[value.node])) continue;
-      const Node& source = graph[value.node];
-      value.node = *editor.Add(graph, {.name = source.name, .like = &source});
-      for (const NodeId wait : WaitedNodes()) graph.AddControl(value.node, wait);
+      if (value.node != kNoNode && IsUntied(editor, graph, value.node))
+        value.node = TiedCopy(editor, graph, value.node, WaitedNodes());
     }
   }
 

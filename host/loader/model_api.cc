@@ -1,3 +1,4 @@
+#include "host/formats/graph_def.h"
 #include "host/formats/saver.h"
 #include "host/graph/marks.h"
 #include "host/loader/session.h"
@@ -116,6 +117,9 @@ size_t EntryPoints(grapnel_session* s, int32_t entry, grapnel_node* out, size_t 
 }
 
 void Detach(grapnel_session* s, uint32_t parts) {
+  // To drop nothing is no edit.
+  if ((parts & GRAPNEL_PART_DEBUG_INFO) != 0 && !MayHaveDebugInfo(s->model))
+    parts &= ~GRAPNEL_PART_DEBUG_INFO;
   if (s->MayEditModel()) s->model.Detach(parts);
 }
 

@@ -1,4 +1,7 @@
-"""`python -m grapnel`, and the wheel's `grapnel`: the program, with the plugins of installed packages."""
+"""`python -m grapnel`, and the wheel's `grapnel`: the program, with the plugins of installed packages.
+
+`tune` is the one command that needs TensorFlow, so it lives here.
+"""
 
 import os
 import signal
@@ -10,6 +13,10 @@ from grapnel.errors import Error
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["tune"]:
+        from grapnel.tuning import command
+
+        sys.exit(command.main(sys.argv[2:]))
     with warnings.catch_warnings(record=True) as caught:
         environment = program.environment()
     for warning in caught:

@@ -47,6 +47,7 @@ class PipelineFlags(CostFlags, total=False):
 
 
 class OptimizeFlags(PipelineFlags, total=False):
+    max_error: float
     verify: bool
     inputs: Inputs
     tolerance: float

@@ -234,9 +234,8 @@ class TestFunction:
         module.serve = grapnel.function(serve, [tf.TensorSpec([None, 3], name="x")])
         tf.saved_model.save(module, tmp_path / "model", module.serve)
         assert grapnel.inspect(tmp_path / "model").ops["Tanh"] == 1
-        np.testing.assert_allclose(
-            tf.saved_model.load(tmp_path / "model").serve(ROWS), serve(ROWS), rtol=1e-6
-        )
+        loaded = tf.saved_model.load(tmp_path / "model")
+        np.testing.assert_allclose(loaded.serve(ROWS), serve(ROWS), rtol=1e-6)
 
     def test_a_failure_is_raised_at_each_call(self):
         broken = grapnel.function(tf.tanh, passes="prun")

@@ -22,11 +22,22 @@ constexpr auto kDepthwiseOps =
     "_FusedDepthwiseConv2dNative";
 
 /// The gradients are other kernels, and several times as slow. So is a convolution with too few
-/// output channels to pay for gathering its patches.
+/// output channels to pay for gathering its patches, which takes longest where a pixel has too few
+/// channels to fill a vector.
 std::string_view DenseFamily(CostCall call, const Shape& filter) {
-  constexpr int64_t kFewChannels = 32;
   if (!IsOneOf(call.op(), kForward)) return "convolution_gradient";
-  return filter[-1].value_or(kFewChannels) < kFewChannels ? "narrow_convolution" : kConvolution;
+  const int64_t outputs = filter[-1].value_or(128);
+  const bool is_pointwise = filter[0] == 1 && filter[1] == 1;
+  const bool is_shallow = !is_pointwise && filter[-2].value_or(8) < 8;
+  if (outputs < 32) {
+    if (is_pointwise) return "narrow_convolution/pointwise";
+    if (is_shallow) return "narrow_convolution/shallow";
+    return outputs <= 8 ? "narrow_convolution/8" : "narrow_convolution/16";
+  }
+  if (is_pointwise) return "convolution/pointwise";
+  if (is_shallow && filter[0] == 1) return "convolution/shallow_row";
+  if (is_shallow) return filter[-2] == 1 ? "convolution/one_channel" : "convolution/shallow";
+  return outputs < 64 ? "convolution/32" : outputs < 128 ? "convolution/64" : "convolution/128";
 }
 
 /// `outputs` is the size of the forward output, or of its gradient.

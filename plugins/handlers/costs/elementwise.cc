@@ -17,8 +17,11 @@ bool Broadcasts(CostCall call) {
 
 template <int kOperations>
 std::optional<Work> Arithmetic(CostCall call) {
-  return Streaming(call, Broadcasts(call) ? kBroadcast : kElementwise,
-                   kOperations * OutputElements(call), GRAPNEL_COST_IN_PLACE);
+  const std::string_view family = !Broadcasts(call)                   ? kElementwise
+                                  : call.op() == "BiasAdd"            ? "broadcast/bias"
+                                  : Size(call.output_shape()[-1]) < 8 ? "broadcast/short_rows"
+                                                                      : kBroadcast;
+  return Streaming(call, family, kOperations * OutputElements(call), GRAPNEL_COST_IN_PLACE);
 }
 
 /// `kCalls` is how many evaluations of exp the function is worth.

@@ -15,7 +15,9 @@ namespace grapnel::costs {
 extern const CostHandler kContainerCosts;
 extern const CostHandler kControlFlowCosts;
 extern const CostHandler kConvolutionCosts;
+extern const CostHandler kDecodingCosts;
 extern const CostHandler kElementwiseCosts;
+extern const CostHandler kFeatureCosts;
 extern const CostHandler kFreeCosts;
 extern const CostHandler kGatherCosts;
 extern const CostHandler kMatMulCosts;
@@ -27,7 +29,8 @@ extern const CostHandler kReductionCosts;
 extern const CostHandler kTransferCosts;
 extern const ShapeFunctions kTransferShapes;
 
-// A device file has rates for each of these, so the ops of one must run at like rates.
+// A device file has rates for each of these, so the ops of one must run at like rates. Where
+// a shape decides the rate, a handler adds a kind after a slash, which a file may tell apart.
 inline constexpr std::string_view kBroadcast = "broadcast";
 inline constexpr std::string_view kConvolution = "convolution";
 inline constexpr std::string_view kCopy = "copy";

@@ -12,7 +12,12 @@ double Shared(Dim a, Dim b) { return Size(a.known() ? a : b); }
 Work Product(CostCall call, std::string_view flip_a, std::string_view flip_b) {
   const double depth = Shared(call.input_shape(0)[call.attr(flip_a).boolean() ? -2 : -1],
                               call.input_shape(1)[call.attr(flip_b).boolean() ? -1 : -2]);
-  return Streaming(call, kMatMul, OutputElements(call) * (2 * depth + FusedOperations(call)));
+  // One row is multiplied without packing the weights, and a few do not repay that.
+  const int64_t rows = call.output_shape()[-2].value_or(0);
+  const std::string_view family = rows == 1                ? "matmul/one_row"
+                                  : rows > 1 && rows <= 16 ? "matmul/few_rows"
+                                                           : kMatMul;
+  return Streaming(call, family, OutputElements(call) * (2 * depth + FusedOperations(call)));
 }
 
 std::optional<Work> MatMul(CostCall call) { return Product(call, "transpose_a", "transpose_b"); }

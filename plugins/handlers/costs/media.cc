@@ -1,4 +1,4 @@
-// Image resampling and Fourier transforms.
+// Coding and resampling images, and Fourier transforms.
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +10,17 @@ namespace {
 /// `kOperations` interpolate one element of the output.
 template <int kOperations>
 std::optional<Work> Resample(CostCall call) {
-  return Streaming(call, kScalarCode, kOperations * OutputElements(call));
+  return Streaming(call, "scalar_code/resampling", kOperations * OutputElements(call));
+}
+
+/// Entropy decoding, an inverse transform and a change of colours, for each value of the image.
+/// Nothing tells its size before the run, so that is mostly a guess.
+std::optional<Work> DecodePicture(CostCall call) {
+  return Streaming(call, kScalarCode, 40 * OutputElements(call));
+}
+
+std::optional<Work> EncodePicture(CostCall call) {
+  return Streaming(call, kScalarCode, 40 * InputElements(call, 0));
 }
 
 /// The customary 5 n log2 n of a radix-2 transform over the last `kAxes` axes, or half for real
@@ -31,6 +41,8 @@ constexpr CostRule kMediaRules[] = {
     {"CropAndResize ResizeBilinear", Resample<9>},
     // Five weighted sums of four values.
     {"ResizeBicubic", Resample<35>},
+    {"DecodeAndCropJpeg DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodePng", DecodePicture},
+    {"EncodeJpeg EncodeJpegVariableQuality EncodePng", EncodePicture},
     {"FFT IFFT IRFFT RFFT", Fourier<1>},
     {"FFT2D IFFT2D IRFFT2D RFFT2D", Fourier<2>},
     {"FFT3D IFFT3D IRFFT3D RFFT3D", Fourier<3>},
@@ -38,7 +50,7 @@ constexpr CostRule kMediaRules[] = {
 
 }  // namespace
 
-constinit const CostHandler kMediaCosts = {"media_costs",
-                                           "Image resampling and Fourier transforms.", kMediaRules};
+constinit const CostHandler kMediaCosts = {
+    "media_costs", "Coding and resampling images, and Fourier transforms.", kMediaRules};
 
 }  // namespace grapnel::costs

@@ -13,6 +13,8 @@ std::optional<Work> Copy(CostCall call) { return Streaming(call, kCopy, 0); }
 
 std::optional<Work> Shuffle(CostCall call) { return Streaming(call, kTranspose, 0); }
 
+std::optional<Work> MovePixels(CostCall call) { return Streaming(call, "transpose/pixels", 0); }
+
 /// With nothing to add, the kernel hands its input on.
 std::optional<Work> Grow(CostCall call) {
   if (call.input_shape(0) == call.output_shape()) return Free<GRAPNEL_COST_VIEW>(call);
@@ -32,7 +34,9 @@ std::optional<Work> Transpose(CostCall call) {
   int64_t last = -1;
   for (const int64_t axis : *permutation) {
     if (shape[axis] == 1) continue;
-    if (axis < last) return Shuffle(call);
+    // Where the last axis stays, whole rows move.
+    if (axis < last)
+      return permutation->back() == shape.rank() - 1 ? MovePixels(call) : Shuffle(call);
     last = axis;
   }
   return Free<GRAPNEL_COST_VIEW>(call);
@@ -61,11 +65,12 @@ constexpr CostRule kMovementRules[] = {
     {"Concat ConcatV2 DeepCopy DynamicPartition DynamicStitch Empty Fill LinSpace OneHot "
      "ParallelDynamicStitch QuantizedConcat Range",
      Copy},
-    {"BatchToSpace BatchToSpaceND ConjugateTranspose DepthToSpace Diag DiagPart "
+    {"BatchToSpace BatchToSpaceND DepthToSpace SpaceToBatch SpaceToBatchND SpaceToDepth",
+     MovePixels},
+    {"ConjugateTranspose Diag DiagPart "
      "ExtractImagePatches ExtractVolumePatches MatrixBandPart MatrixDiag MatrixDiagPart "
      "MatrixDiagPartV2 MatrixDiagPartV3 MatrixDiagV2 MatrixDiagV3 MatrixSetDiag MatrixSetDiagV2 "
-     "MatrixSetDiagV3 MirrorPadGrad Reverse ReverseSequence ReverseV2 Roll SpaceToBatch "
-     "SpaceToBatchND SpaceToDepth",
+     "MatrixSetDiagV3 MirrorPadGrad Reverse ReverseSequence ReverseV2 Roll",
      Shuffle},
     {"BroadcastTo MirrorPad Pad PadV2 Tile", Grow},
     {"OnesLike ZerosLike", FillLike},

@@ -11,6 +11,6 @@ constexpr grapnel::OpSignature kCopyFromHost = {
     "_CopyFromHostToGpu(input: T) -> (output: T) {T: type}"};
 
 GRAPNEL_PLUGIN("cost_handlers", "1.0", kContainerCosts, kControlFlowCosts, kConvolutionCosts,
-               kElementwiseCosts, kFreeCosts, kGatherCosts, kMatMulCosts, kMediaCosts,
-               kMovementCosts, kNormalizationCosts, kPoolingCosts, kReductionCosts, kTransferCosts,
-               kTransferShapes, kCopyToHost, kCopyFromHost)
+               kDecodingCosts, kElementwiseCosts, kFeatureCosts, kFreeCosts, kGatherCosts,
+               kMatMulCosts, kMediaCosts, kMovementCosts, kNormalizationCosts, kPoolingCosts,
+               kReductionCosts, kTransferCosts, kTransferShapes, kCopyToHost, kCopyFromHost)

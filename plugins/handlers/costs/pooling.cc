@@ -21,7 +21,8 @@ Work Pool(CostCall call, double outputs) {
   // The largest of n takes n - 1 comparisons. Their mean takes as many additions and a division.
   const bool compares =
       !match::IsOneOf(call.op(), "AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad QuantizedAvgPool");
-  return Streaming(call, kPooling, outputs * (compares ? std::max(window - 1, 1.0) : window),
+  return Streaming(call, compares ? kPooling : "pooling/average",
+                   outputs * (compares ? std::max(window - 1, 1.0) : window),
                    sizes ? 0 : GRAPNEL_COST_INACCURATE);
 }
 

@@ -37,7 +37,7 @@ double OutputBytes(CostCall call, size_t port) {
 }
 
 Work Streaming(CostCall call, std::string_view family, double operations, uint32_t flags) {
-  Work work = {.family = family, .operations = operations, .flags = flags};
+  Work work = {.family = family, .operations = operations, .flags = flags | AbsorptionOf(call)};
   for (size_t slot = 0; slot < call.input_count(); ++slot) {
     work.bytes_read += InputBytes(call, slot);
   }

@@ -2,7 +2,7 @@
 #ifndef GRAPNEL_PLUGINS_COSTS_SIZES_H_
 #define GRAPNEL_PLUGINS_COSTS_SIZES_H_
 
-#include "families.h"
+#include "absorption.h"
 
 namespace grapnel::costs {
 
@@ -24,8 +24,8 @@ Work Streaming(CostCall call, std::string_view family, double operations, uint32
 
 /// No operations and no bytes.
 template <uint32_t kFlags>
-std::optional<Work> Free(CostCall /*call*/) {
-  return Work{.family = kFree, .flags = kFlags};
+std::optional<Work> Free(CostCall call) {
+  return Work{.family = kFree, .flags = kFlags | AbsorptionOf(call)};
 }
 
 /// What the `fused_ops` of a fused kernel add for each element of its output.

@@ -9,10 +9,12 @@
 // sets.
 //
 // The channels that are left are the same sums as before. A layer stays if its weights are shared
-// or have few rows, or if its result is so large that the slice would cost what was saved.
+// or have few rows, or if its result is so large that the slice would cost what was saved. A
+// measurement overrules that last guess, either way.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 
+#include <grapnel/sdk/choice.hpp>
 #include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 
@@ -30,14 +32,14 @@ bool HasConflicts(const layers::Linear& linear) {
   if (linear.weights.type() != DType::kFloat || linear.channels % kConflictingChannels != 0)
     return false;
   if (linear.weights.elements() / linear.channels < kMinDepth) return false;
+  if (!node.input(1).sole_reader() || linear.weights.stored() != linear.weights.elements())
+    return false;
   // In groups, the count of channels says which input each one reads.
   if (node.is("Conv2D")) return node.input(0).shape()[-1] == linear.weights.dims()[2];
   return node.is("MatMul", "BatchMatMulV2") && linear.weights.rank() == 2;
 }
 
 bool Pays(const layers::Linear& linear) {
-  if (!linear.node.input(1).sole_reader() || linear.weights.stored() != linear.weights.elements())
-    return false;
   Shape positions = linear.node.output().shape();
   if (positions.rank() < 2) return false;
   positions.dims().pop_back();
@@ -85,7 +87,11 @@ struct StaggerWeights {
 
   void Run(Graph graph, Context context) const {
     for (const layers::Linear& linear : layers::FindLinears(graph)) {
-      if (HasConflicts(linear) && Pays(linear) && Stagger(layers::Layer(linear), context))
+      if (!HasConflicts(linear)) continue;
+      const forms::Alternative staggered = {
+          "staggered", Pays(linear) ? forms::Needs::kNothing : forms::Needs::kMeasurement,
+          [&] { return Stagger(layers::Layer(linear), context); }};
+      if (!forms::Choose(forms::WithEpilogue(linear.node), {staggered}).empty())
         context.Count("weights padded");
     }
   }

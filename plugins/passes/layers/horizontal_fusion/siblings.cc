@@ -5,12 +5,14 @@
 //     ->  a, b = Split(Relu(BiasAdd(Conv2D(x, [v w]), [c d])))
 //
 // Each channel is the same sum as before. The input is read once, but the result is copied apart,
-// so siblings stay if they make much more than they read. They stay too if their attributes, bias
-// or activation differ, or if something else reads their weights.
+// so siblings stay if they make much more than they read, unless a measurement says otherwise. They
+// stay too if their attributes, bias or activation differ, or if something else reads their
+// weights.
 #include <algorithm>
 #include <map>
 #include <string>
 
+#include <grapnel/sdk/choice.hpp>
 #include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include "rules.h"
@@ -100,6 +102,14 @@ std::vector<Output> SplitChannels(const Builder& build, Output whole, int rank,
   return parts;
 }
 
+std::vector<Node> NodesOf(const std::vector<Layer>& group) {
+  std::vector<Node> nodes;
+  for (const Layer& layer : group)
+    nodes.insert(nodes.end(), {layer.linear.node, layer.bias_add, layer.activation});
+  std::erase(nodes, Node());
+  return nodes;
+}
+
 bool Merge(const std::vector<Layer>& group, Context context) {
   std::vector<Tensor> weights;
   std::vector<Tensor> biases;
@@ -149,11 +159,15 @@ void FuseSiblings(Graph graph, Context context) {
       const Node first = group[0].linear.node;
       const char* counter =
           first.is("Conv2D", "Conv3D") ? "sibling convolutions merged" : "sibling products merged";
-      if (!Pays(group)) {
+      const bool pays = Pays(group);
+      const forms::Alternative merged = {
+          "merged", pays ? forms::Needs::kNothing : forms::Needs::kMeasurement,
+          [&group = group, context] { return Merge(group, context); }};
+      if (!forms::Choose(NodesOf(group), {merged}).empty()) {
+        context.Count(counter, std::ssize(group));
+      } else if (!pays) {
         context.Decline(first,
                         "splitting the result would cost more than merging its siblings saves");
-      } else if (Merge(group, context)) {
-        context.Count(counter, std::ssize(group));
       }
     }
   }

@@ -1,0 +1,1 @@
+"""`python -m grapnel tune`: measures in the user's TensorFlow, and writes a device file."""
