@@ -10,5 +10,5 @@
 
 using namespace grapnel::evaluators;
 
-GRAPNEL_PLUGIN("evaluators", "1.0", kBinary, kGenerators, kJoining, kReductions, kShapes, kSlicing,
-               kUnary)
+GRAPNEL_PLUGIN("evaluators", "1.0", kBinary, kGenerators, kJoining, kQuantized, kReductions,
+               kShapes, kSlicing, kUnary)

@@ -9,6 +9,7 @@ namespace grapnel::evaluators {
 extern const Evaluators kBinary;
 extern const Evaluators kGenerators;
 extern const Evaluators kJoining;
+extern const Evaluators kQuantized;
 extern const Evaluators kReductions;
 extern const Evaluators kShapes;
 extern const Evaluators kSlicing;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "quantized.h"
+
 namespace grapnel::batch_norms {
 namespace {
 
@@ -98,6 +100,14 @@ Tail Follow(Chain& chain, size_t index) {
   return tail;
 }
 
+Chain StartAt(const layers::Linear& linear) {
+  Chain chain;
+  chain.head = linear.node;
+  chain.linear = linear;
+  chain.channels = {linear.rank, {linear.channels}, linear.axis};
+  return chain;
+}
+
 // The chain that starts at `concat`, if it joins the channels of these tails and nothing else.
 std::optional<Chain> Join(Node concat, const std::map<Node, Tail>& tails) {
   Chain chain;
@@ -143,14 +153,20 @@ std::vector<Chain> FindChains(Graph graph) {
   std::map<Node, Tail> joined;
   for (const layers::Linear& linear : layers::FindLinears(graph)) {
     if (linear.channels > std::max(kMaxSparseChannels, linear.weights.stored())) continue;
-    Chain chain;
-    chain.head = linear.node;
-    chain.linear = linear;
-    chain.channels = {linear.rank, {linear.channels}, linear.axis};
+    Chain chain = StartAt(linear);
     const Tail tail = Follow(chain, chains.size());
     const bool is_joined = layers::OnlyReader(tail.node).is("ConcatV2");
     if (is_joined) joined.emplace(tail.node, tail);
     if (is_joined || IsWorthFolding(chain)) chains.push_back(std::move(chain));
+  }
+  for (layers::Linear& linear : FindQuantizedLinears(graph)) {
+    if (linear.channels > std::max(kMaxSparseChannels, linear.weights.stored())) continue;
+    Chain chain = StartAt(linear);
+    Follow(chain, chains.size());
+    // The fold leaves a Mul and a bias, and must not add an op.
+    if (chain.steps.size() < 2 || !DecodeWeights(linear)) continue;
+    chain.linear = linear;
+    chains.push_back(std::move(chain));
   }
   if (joined.empty()) return chains;
   for (const Node concat : graph.NodesWithOp("ConcatV2")) {

@@ -11,12 +11,16 @@
 // A chain ends at a tensor that anything else needs. It stays if the weights or the bias would not
 // fit their type, if it cancels a large offset before it rounds, if a quantizer reads its result,
 // or if copies of shared weights would grow the file.
+//
+// activations.cc and norms.cc have the folds for arithmetic that follows no such op.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 #include <grapnel/sdk/forms.hpp>
 #include <map>
 
 #include "chains.h"
+#include "forward.h"
+#include "quantized.h"
 #include "weights.h"
 
 namespace grapnel::batch_norms {
@@ -87,7 +91,7 @@ class Variants {
 
   // After every part is announced.
   bool AreAffordable(const Part& part) {
-    if (IsUnscaled(part)) return true;
+    if (IsUnscaled(part) || IsQuantized(part)) return true;
     const Entry& entry = EntryOf(part);
     const Tensor weights = part.chain->linear->weights;
     const auto forms = static_cast<double>(entry.scaled.size());
@@ -101,6 +105,7 @@ class Variants {
   // None if they would not fit their type.
   Output Make(const Part& part) {
     if (IsUnscaled(part)) return Source(part);
+    if (IsQuantized(part)) return ScaleDecodedWeights(*part.chain->linear, part.scale);
     Node& scaled = EntryOf(part).scaled[KeyOf(part)];
     if (!scaled.alive()) {
       const Tensor weights = ScaleWeights(*part.chain->linear, part.scale);
@@ -122,6 +127,7 @@ class Variants {
   static Node Source(const Part& part) {
     return part.chain->head.input(part.chain->linear->weights_slot).node();
   }
+  static bool IsQuantized(const Part& part) { return Source(part).is("Dequantize"); }
   static Key KeyOf(const Part& part) { return {part.chain->linear->run, part.scale}; }
   Entry& EntryOf(const Part& part) { return entries_[Source(part)]; }
 
@@ -214,6 +220,13 @@ struct FoldBatchNorms {
   }
 
   void Run(Graph graph, Context context) const {
+    // First, since it leaves biases for the chains to merge.
+    FoldAfterActivations(graph, context);
+    FoldChains(graph, context);
+    FoldIntoNorms(graph, context);
+  }
+
+  void FoldChains(Graph graph, Context context) const {
     const std::vector<Chain> chains = FindChains(graph);
     std::vector<Fold> folds;
     Variants variants(max_growth_bytes);
