@@ -7,7 +7,9 @@
 
 namespace grapnel::horizontal {
 
+void FuseGates(Graph graph, Context context);
 void FuseLookups(Graph graph, Context context);
+void FuseSteps(Graph graph, Context context);
 void FuseSiblings(Graph graph, Context context);
 
 }  // namespace grapnel::horizontal

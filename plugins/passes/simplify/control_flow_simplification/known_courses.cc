@@ -30,7 +30,7 @@ class KnownCourses {
     bool changed = false;
     for (todo_.assign(sites.begin(), sites.end()); !todo_.empty(); todo_.pop_front()) {
       const Site& site = todo_.front();
-      if (!(site.is_loop() ? SkipLoop(site) : TakeBranch(site))) continue;
+      if (!(site.is_loop() ? FollowLoop(site) : TakeBranch(site))) continue;
       for (const Graph function : site.functions()) library_.calls.RemoveIfUnnamed(function);
       changed = true;
     }
@@ -38,8 +38,15 @@ class KnownCourses {
   }
 
  private:
+  bool FollowLoop(const Site& loop) {
+    const std::optional<bool> enters = loop.functions()[1].is_pure() ? Enters(loop) : std::nullopt;
+    if (!enters) return false;
+    if (!*enters) return SkipLoop(loop);
+    return StopsAfterOneTrip(loop) &&
+           Inline(loop, loop.functions()[0], "loops of one trip inlined");
+  }
+
   bool SkipLoop(const Site& loop) {
-    if (!loop.functions()[1].is_pure() || Enters(loop) != false) return false;
     if (!functions::MarkOn(loop.node()).empty() || functions::HasInPlaceOps(graph_)) return false;
     if (splicer_.HasPrunableInput(loop.node())) return false;
     library_.calls.Note(loop.node(), -1);
@@ -49,22 +56,30 @@ class KnownCourses {
   }
 
   bool TakeBranch(const Site& branch) {
-    const auto& [calls, context, max_growth_bytes] = library_;
     const Graph taken = Taken(branch, value_of_);
-    if (!taken || calls.is_recursive(taken)) return false;
+    return taken && Inline(branch, taken, "known branches inlined");
+  }
+
+  // `taken` is all that `site` runs, and it runs once.
+  bool Inline(const Site& site, Graph taken, std::string_view counter) {
+    const auto& [calls, context, max_growth_bytes] = library_;
+    if (calls.is_recursive(taken)) return false;
+    const size_t first_argument = site.is_loop() ? 0 : 1;
     const functions::Body& body = bodies_.try_emplace(taken, taken).first->second;
     const int64_t copies = calls.references(taken) - (taken.is_pinned() ? 0 : 1);
     if (copies > 0 &&
         (body.has_seeded_stream || body.owns_functions || body.bytes > max_growth_bytes / copies)) {
-      return context.Decline(branch.node(), "its branch is shared, and cannot be copied");
+      return context.Decline(site.node(), site.is_loop()
+                                              ? "its body is shared, and cannot be copied"
+                                              : "its branch is shared, and cannot be copied");
     }
-    const functions::Obstacle obstacle = splicer_.Check(branch.node(), body, 1);
-    if (!obstacle.empty()) return context.Decline(branch.node(), obstacle);
-    calls.Note(branch.node(), -1);
-    const std::vector<Node> added = splicer_.Splice(branch.node(), body, 1);
+    const functions::Obstacle obstacle = splicer_.Check(site.node(), body, first_argument);
+    if (!obstacle.empty()) return context.Decline(site.node(), obstacle);
+    calls.Note(site.node(), -1);
+    const std::vector<Node> added = splicer_.Splice(site.node(), body, first_argument);
     for (const Node node : added) calls.Note(node, 1);
     std::ranges::move(SitesAmong(added), std::back_inserter(todo_));
-    context.Count("known branches inlined");
+    context.Count(counter);
     return true;
   }
 

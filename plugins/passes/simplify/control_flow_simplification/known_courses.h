@@ -2,6 +2,7 @@
 //
 //   a branch whose selector is known         ->  the body of the function that it takes
 //   a loop whose predicate starts out false  ->  its initial values
+//   a loop that stops after its first trip   ->  its body
 //
 // functions/splicer.h says how what the node waited for is kept. A branch that others use too is
 // copied only within the limit on growth.

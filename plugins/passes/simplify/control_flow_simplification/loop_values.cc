@@ -26,13 +26,13 @@ std::optional<int64_t> ScalarOf(Tensor value) {
   return value && value.rank() == 0 ? value.single_int() : std::nullopt;
 }
 
-std::optional<bool> FirstPredicate(Output predicate, const EntryValue& entry_value) {
+Tensor ValueFrom(Output tensor, const GivenValue& given) {
   std::map<Node, Tensor> values;
-  std::vector<Node> todo = {predicate.node()};
+  std::vector<Node> todo = {tensor.node()};
   for (int budget = kPredicateBudget; !todo.empty(); --budget) {
     const Node node = todo.back();
-    const Output outside = entry_value(node);
-    Tensor value = (outside ? outside : node.output()).constant();
+    const std::optional<Tensor> outside = given(node);
+    Tensor value = outside ? *outside : node.output().constant();
     if (!value) {
       if (outside || budget <= 0 || !node.is_pure() || node.output_count() != 1) return {};
       std::vector<Tensor> inputs;
@@ -49,7 +49,14 @@ std::optional<bool> FirstPredicate(Output predicate, const EntryValue& entry_val
     values[node] = value;
     todo.pop_back();
   }
-  const std::optional<int64_t> value = ScalarOf(values[predicate.node()]);
+  return values[tensor.node()];
+}
+
+std::optional<bool> FirstPredicate(Output predicate, const EntryValue& entry_value) {
+  const std::optional<int64_t> value = ScalarOf(ValueFrom(predicate, [&](Node node) {
+    const Output outside = entry_value(node);
+    return outside ? std::optional(outside.constant()) : std::nullopt;
+  }));
   return value ? std::optional(*value != 0) : std::nullopt;
 }
 

@@ -18,6 +18,12 @@ using EntryValue = std::function<Output(Node)>;
 /// The loop's `predicate` before the first trip, if constants decide it.
 std::optional<bool> FirstPredicate(Output predicate, const EntryValue& entry_value);
 
+/// For a node that brings a value in, that value or none if it is not known. Else nothing.
+using GivenValue = std::function<std::optional<Tensor>(Node)>;
+
+/// The small value of `tensor`, if a few ops make it from constants and given values; else none.
+Tensor ValueFrom(Output tensor, const GivenValue& given);
+
 /// A variable that starts at a constant and adds a constant: its type, start and step.
 using Counter = std::tuple<DType, int64_t, int64_t>;
 

@@ -172,4 +172,17 @@ std::optional<bool> Enters(const Site& loop) {
   });
 }
 
+bool StopsAfterOneTrip(const Site& loop) {
+  const auto by_index = [](auto value_at) -> GivenValue {
+    return [value_at](Node node) {
+      return node.is("_Arg") ? std::optional(value_at(node.attr("index").integer())) : std::nullopt;
+    };
+  };
+  const GivenValue first = by_index([&](size_t index) { return loop.argument(index).constant(); });
+  const GivenValue second = by_index([&](size_t index) {
+    return ValueFrom(loop.functions()[0].results()[index].input(0), first);
+  });
+  return ScalarOf(ValueFrom(loop.functions()[1].results()[0].input(0), second)) == 0;
+}
+
 }  // namespace grapnel::flow

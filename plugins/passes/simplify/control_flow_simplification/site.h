@@ -62,6 +62,8 @@ std::vector<Site> SitesIn(Graph graph);
 
 /// Whether `loop` makes a first trip, if constants decide it.
 std::optional<bool> Enters(const Site& loop);
+/// Whether constants decide that `loop` makes no second trip.
+bool StopsAfterOneTrip(const Site& loop);
 
 }  // namespace grapnel::flow
 
