@@ -17,6 +17,8 @@ void SparseFillEmptyRows(ShapeCall call) {
   SetShapes(call, {{Dim(), rank}, {Dim()}, {ShapeFromSizes(call.input(2))[0]}, {indices[0]}});
 }
 
+void SparseCross(ShapeCall call) { SetShapes(call, {{Dim(), 2}, {Dim()}, {2}}); }
+
 void SparseDenseMatMul(ShapeCall call) {
   const Dim rows = ShapeFromSizes(call.input(2))[call.attr("adjoint_a").boolean() ? 1 : 0];
   SetShapes(call, {{rows, call.input_shape(3)[call.attr("adjoint_b").boolean() ? 0 : 1]}});
@@ -37,6 +39,7 @@ void RaggedToDense(ShapeCall call) {
 constexpr ShapeRule kSparseRules[] = {
     {"SparseToDense", SizedBy<1>},
     {"SparseReshape", SparseReshape},
+    {"SparseCross", SparseCross},
     {"SparseReorder", Like<0, 1>},
     {"SparseFillEmptyRows", SparseFillEmptyRows},
     {"SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul SparseSoftmax", Like<1>},

@@ -3,7 +3,7 @@
 //   Conv2D(Relu(Conv2D(x, v)), w) {1x1, stride 2}   ->  Conv2D(Relu(Conv2D(x, v) {stride 2}), w)
 //   AvgPool(Conv2D(x, w) {1x1}) {stride 2}          ->  Conv2D(AvgPool(x) {stride 2}, w)
 //
-// strides.cc and pools.cc say why each is valid and when it declines.
+// strides.cc, pools.cc and rectifiers.cc say why each is valid and when it declines.
 #include <grapnel/plugin.hpp>
 
 #include "rules.h"
@@ -18,6 +18,7 @@ struct DownsampleEarly {
                                        "the order of an average and the convolution after it"};
 
   void Run(Graph graph, Context context) const {
+    HoistMaxPools(graph, context);
     HoistPools(graph, context);
     HoistStrides(graph, context);
   }

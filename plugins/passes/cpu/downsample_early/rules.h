@@ -20,6 +20,7 @@ inline std::optional<layers::Window> PointwiseWindowOf(Node node) {
   return window && window->size == layers::kUnit ? window : std::nullopt;
 }
 
+void HoistMaxPools(Graph graph, Context context);
 void HoistPools(Graph graph, Context context);
 void HoistStrides(Graph graph, Context context);
 
