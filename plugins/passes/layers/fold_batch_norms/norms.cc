@@ -3,7 +3,9 @@
 //   FusedBatchNorm(x, g, c, mean, variance) * s + b
 //     ->  FusedBatchNorm(x, g * s, c * s + b, mean, variance)
 //
-// The mean is still cancelled first. An offset `c` that is no Const is worked on by ops on vectors.
+// The mean is still cancelled first. An offset `c` that is no Const is scaled by a Mul of vectors,
+// and the shift then stays after the norm. Such an offset may be NaN, and oneDNN would hide that if
+// it could fuse the norm with a Relu.
 #include <algorithm>
 
 #include <grapnel/sdk/forms.hpp>
@@ -14,21 +16,40 @@
 namespace grapnel::batch_norms {
 namespace {
 
-// values * scale + shift, or none if that does not fit a float.
-Output Mapped(Builder build, Output values, const Affine& affine) {
-  if (const Tensor tensor = values.constant()) {
-    auto numbers = ReadNumbers(tensor, std::ssize(affine.scale));
-    if (!numbers) return {};
-    for (size_t i = 0; i < numbers->size(); ++i)
-      (*numbers)[i] = (*numbers)[i] * affine.scale[i] + affine.shift[i];
-    const Tensor mapped = MakeVector(DType::kFloat, *numbers);
-    return mapped ? build.Const(mapped) : Node();
+// A constant of values * scale + shift, or none if that does not fit a float.
+Output Mapped(Builder build, Tensor values, const Affine& affine) {
+  auto numbers = ReadNumbers(values, std::ssize(affine.scale));
+  if (!numbers) return {};
+  for (size_t i = 0; i < numbers->size(); ++i)
+    (*numbers)[i] = (*numbers)[i] * affine.scale[i] + affine.shift[i];
+  const Tensor mapped = MakeVector(DType::kFloat, *numbers);
+  return mapped ? build.Const(mapped) : Node();
+}
+
+// What takes the place of the sequel of a norm, or none.
+Output Absorb(const Sequel& sequel, const Channels& channels) {
+  const Node norm = sequel.source;
+  const Affine& affine = sequel.affine;
+  const Tensor offset = norm.input(2).constant();
+  if (!offset && (!affine.Scales() || (affine.Shifts() && sequel.steps.size() == 1))) return {};
+
+  const Builder build(sequel.end());
+  Affine scaling(channels.count());
+  scaling.scale = affine.scale;
+  std::vector<Output> inputs = norm.inputs();
+  inputs[1] = Mapped(build, inputs[1].constant(), scaling);
+  if (!inputs[1]) return {};
+  if (offset) {
+    inputs[2] = Mapped(build, offset, affine);
+    return inputs[2] ? build.Copy(norm, inputs) : Node();
   }
   const Tensor scale = MakeVector(DType::kFloat, affine.scale);
   const Tensor shift = MakeVector(DType::kFloat, affine.shift);
   if (!scale || !shift) return {};
-  if (affine.Scales()) values = build.Op("Mul", {values, build.Const(scale)});
-  return affine.Shifts() ? build.Op("Add", {values, build.Const(shift)}) : values;
+  inputs[2] = build.Op("Mul", {inputs[2], build.Const(scale)});
+  const Output scaled = build.Copy(norm, inputs);
+  return affine.Shifts() ? layers::AddBias(build, scaled, shift, channels.rank, channels.axis)
+                         : scaled;
 }
 
 bool FoldIntoNorm(Node norm, Context context) {
@@ -40,20 +61,13 @@ bool FoldIntoNorm(Node norm, Context context) {
     return false;
   }
   const auto rank = static_cast<int>(norm.attr("data_format").string().size());
-  const Sequel sequel(norm,
-                      {rank, {gamma.elements()}, layers::IsChannelsFirst(norm) ? 1 - rank : -1});
+  const Channels channels = {
+      rank, {gamma.elements()}, layers::IsChannelsFirst(norm) ? 1 - rank : -1};
+  const Sequel sequel(norm, channels);
   if (sequel.steps.empty() || sequel.HasLargeOffset() || forms::MustKeepBits(sequel.end(), context))
     return false;
-  const size_t vector_ops = size_t{sequel.affine.Scales()} + size_t{sequel.affine.Shifts()};
-  if (!norm.input(2).constant() && vector_ops > sequel.steps.size()) return false;
-
-  const Builder build(sequel.end());
-  Affine scaling(gamma.elements());
-  scaling.scale = sequel.affine.scale;
-  std::vector<Output> inputs = norm.inputs();
-  inputs[1] = Mapped(build, inputs[1], scaling);
-  inputs[2] = Mapped(build, inputs[2], sequel.affine);
-  return inputs[1] && inputs[2] && forms::Replace(sequel.end(), build.Copy(norm, inputs), context);
+  const Output value = Absorb(sequel, channels);
+  return value && forms::Replace(sequel.end(), value, context);
 }
 
 }  // namespace
