@@ -22,6 +22,21 @@ if(GRAPNEL_HAS_MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+# Loading libstdc++ as a shared library, and binding each plugin to it, takes longer than optimizing a
+# small model. No C++ object crosses between the program and a plugin, so each can hold the little
+# that it uses. libgcc stays shared: a bad_alloc may unwind through both, and needs one unwinder.
+option(GRAPNEL_STATIC_RUNTIME "Link libstdc++ into the program and the bundled plugins" ON)
+add_library(quick_to_load INTERFACE)
+check_linker_flag(CXX -static-libstdc++ GRAPNEL_HAS_STATIC_RUNTIME)
+if(GRAPNEL_STATIC_RUNTIME AND GRAPNEL_HAS_STATIC_RUNTIME AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  target_link_options(quick_to_load INTERFACE -static-libstdc++ LINKER:--gc-sections
+                      LINKER:--exclude-libs,ALL)
+endif()
+if(GRAPNEL_HAS_MOLD)
+  # One mapping fewer for each file.
+  target_link_options(quick_to_load INTERFACE LINKER:--no-rosegment)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}

@@ -12,7 +12,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 find_package(ZLIB REQUIRED)
-# The archive if there is one, since every shared library slows the program's start.
+# Archives where there are any, since every shared library slows the program's start.
 find_library(MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)
 find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
@@ -72,16 +72,26 @@ target_link_libraries(host_loader PRIVATE Boost::headers Threads::Threads ${CMAK
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(grapnel ${sources})
-target_link_libraries(grapnel PRIVATE grapnel_host CLI11::CLI11)
+target_link_libraries(grapnel PRIVATE grapnel_host CLI11::CLI11 quick_to_load)
 # CLI11 is large, and its file changes apart from the commands.
 set_source_files_properties(cli/arguments.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Loading some thirty shared libraries takes longer than optimizing a small model. So the program
 # takes the system's archives of them where it has both, and --as-needed drops the shared ones.
+foreach(name leveldb snappy nettle xxhash z)
+  find_library(${name}_ARCHIVE lib${name}.a)
+  list(APPEND small_archives ${${name}_ARCHIVE})
+endforeach()
+if(NOT small_archives MATCHES NOTFOUND)
+  target_link_libraries(grapnel PRIVATE "$<LINK_GROUP:RESCAN,${small_archives}>")
+endif()
 get_filename_component(folder "${Protobuf_LIBRARY}" DIRECTORY)
 file(GLOB archives ${folder}/libabsl_*.a)
 if(archives AND EXISTS ${folder}/libprotobuf.a)
   target_link_libraries(grapnel PRIVATE grapnel_proto ${folder}/libprotobuf.a ZLIB::ZLIB
                         "$<LINK_GROUP:RESCAN,${archives}>")
+  # For cli/lazy_descriptors.cc.
+  target_link_options(grapnel PRIVATE
+    "LINKER:--wrap=_ZN6google8protobuf8internal20AddDescriptorsRunnerC1EPKNS1_15DescriptorTableE")
 endif()
 set_target_properties(grapnel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS grapnel RUNTIME DESTINATION bin)

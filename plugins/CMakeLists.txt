@@ -10,6 +10,7 @@ add_compile_options(-ftree-vectorize -fno-math-errno)
 function(grapnel_add_bundled_plugin name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   grapnel_add_plugin(${name} ${sources})
+  target_link_libraries(${name} PRIVATE quick_to_load)
   set_target_properties(${name} PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GRAPNEL_PLUGIN_DIR})
   if(GRAPNEL_FUZZ)

@@ -303,12 +303,15 @@ absl::StatusOr<Arguments> ParseCommandLine(int count, const char* const* words) 
   root.get_formatter()->column_width(32);
   root.require_subcommand(1);
   AddOptimize(root, arguments);
-  AddEvaluations(root, arguments);
-  AddCheck(root, arguments);
-  AddAnalyses(root, arguments);
-  AddPipelines(root, arguments);
-  AddDevices(root, arguments);
-  AddPluginCommands(root, arguments);
+  // Declaring the other commands takes as long as all the passes over a small model.
+  if (count < 2 || std::string_view(words[1]) != "optimize") {
+    AddEvaluations(root, arguments);
+    AddCheck(root, arguments);
+    AddAnalyses(root, arguments);
+    AddPipelines(root, arguments);
+    AddDevices(root, arguments);
+    AddPluginCommands(root, arguments);
+  }
   root.footer(
       "Examples:\n  grapnel inspect model.pb\n  grapnel optimize model.pb -o small.pb --fetch "
       "logits\n  grapnel cost small.pb");

@@ -24,13 +24,18 @@ void WidenHeap() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 2 * kStretch);
   mallopt(M_TOP_PAD, kStretch);
-  char* start = static_cast<char*>(sbrk(0));
-  void* volatile first = std::malloc(kHugePage);
-  std::free(first);
+  // A huge page cannot go where a small one has been touched. So these two blocks, which are never
+  // used, make the heap grow and then take up what lies before the next boundary.
+  constexpr size_t kFirstBlock = size_t{2} * kUsualStep;
+  static void* volatile blocks[2];
+  char* const old_end = static_cast<char*>(sbrk(0));
+  blocks[0] = std::malloc(kFirstBlock);
   mallopt(M_TOP_PAD, kUsualStep);
-  start += -reinterpret_cast<uintptr_t>(start) % kHugePage;
-  if (char* end = static_cast<char*>(sbrk(0)); end > start)
-    madvise(start, end - start, MADV_HUGEPAGE);
+  char* const end = static_cast<char*>(sbrk(0));
+  if (end - old_end < kStretch) return;
+  char* const next = static_cast<char*>(blocks[0]) + kFirstBlock;
+  const size_t gap = -reinterpret_cast<uintptr_t>(next) % kHugePage;
+  if (madvise(next + gap, end - next - gap, MADV_HUGEPAGE) == 0) blocks[1] = std::malloc(gap);
 }
 
 absl::Status Run(int count, const char* const* words) try {

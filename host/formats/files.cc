@@ -74,7 +74,8 @@ std::vector<Path> ListFolder(const Path& folder) {
        at.increment(error)) {
     entries.push_back(at->path());
   }
-  std::ranges::sort(entries);
+  // They differ only in their last parts, and strings compare faster than paths.
+  std::ranges::sort(entries, {}, &Path::native);
   return entries;
 }
 

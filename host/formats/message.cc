@@ -12,6 +12,7 @@
 #include "host/formats/graph_def.h"
 #include "host/values/scanner.h"
 #include "host/values/wire.h"
+#include "proto/checkpoint.pb.h"
 #include "proto/saved_model.pb.h"
 
 namespace grapnel::host {
@@ -27,6 +28,10 @@ std::unique_ptr<pb::Message> NewMessage(MessageKind kind) {
   if (kind == MessageKind::kMetaGraph) return std::make_unique<tensorflow::MetaGraphDef>();
   return std::make_unique<tensorflow::GraphDef>();
 }
+
+// Text names the type of an Any, which protobuf finds only in a file that has been asked for: the
+// program registers none at its start. This file imports all the others.
+void RegisterMessageTypes() { tensorflow::VariableDef::descriptor(); }
 
 // Any binary message has a tag or a length that is a control character.
 bool IsText(std::string_view content) {
@@ -84,6 +89,7 @@ struct FirstError : pb::io::ErrorCollector {
 };
 
 absl::StatusOr<std::string> TextToBinary(MessageKind kind, std::string_view text) {
+  RegisterMessageTypes();
   const std::unique_ptr<pb::Message> message = NewMessage(kind);
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
   pb::TextFormat::Parser parser;

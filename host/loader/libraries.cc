@@ -140,14 +140,14 @@ absl::Status LoadedPlugins::Find(const SearchPath& path, LoadSettings settings) 
                                         MapFile(path.bundled_plugins / kBundledList, 1 << 20)));
   const std::set<std::string> bundled = absl::StrSplit(ToAbsl(list.view), '\n');
   int rank = 0;
-  for (const Path& file : LibrariesIn(path.bundled_plugins)) {
+  for (Path& file : LibrariesIn(path.bundled_plugins)) {
     const bool may_wait = bundled.contains(file.filename().string() + kOnDemand);
     if (!may_wait && !bundled.contains(file.filename())) {
       Consider(file, rank, settings.probes);
       continue;
     }
     seen_.insert(file);
-    may_wait&& settings.is_lazy ? put_off_.push_back(file) : AddBundled(file);
+    may_wait&& settings.is_lazy ? put_off_.push_back(std::move(file)) : AddBundled(file);
   }
   RETURN_IF_ERROR(path.Check());
   for (const std::vector<Path>* places : {&path.given, &path.from_environment}) {
@@ -194,7 +194,7 @@ std::vector<Path> LoadedPlugins::LibrariesIn(const Path& place) {
   if (!Exists(place)) return {};
   std::vector<Path> files = IsFolder(place) ? ListFolder(place) : std::vector<Path>{place};
   std::erase_if(files,
-                [&](const Path& file) { return file != place && file.extension() != ".so"; });
+                [&](const Path& file) { return file.extension() != ".so" && file != place; });
   if (!files.empty() && IsWritableByAll(place))
     warnings.push_back(place.string() + ": anyone can write to it, and so run code as you");
   return files;
@@ -221,8 +221,9 @@ void LoadedPlugins::Register(Library& library) {
 }
 
 void LoadedPlugins::CatchUp(std::optional<std::string_view> pass) {
-  for (const Path& file : std::exchange(put_off_, {}))
-    pass&& file.stem() != *pass ? put_off_.push_back(file) : AddBundled(file);
+  const std::string ending = pass ? Concat("/", *pass, ".so") : "";
+  for (Path& file : std::exchange(put_off_, {}))
+    file.native().ends_with(ending) ? AddBundled(file) : put_off_.push_back(std::move(file));
 }
 
 bool LoadedPlugins::Note(const Path& file, const absl::Status& status) {

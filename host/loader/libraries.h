@@ -68,7 +68,7 @@ class LoadedPlugins {
   std::deque<Library> libraries_;
   // Bundled libraries that are not open yet. Each holds just the pass that it is named after.
   std::vector<Path> put_off_;
-  std::set<Path> seen_;
+  std::set<std::string> seen_;
   Selection selection_;
 };
 
