@@ -63,10 +63,29 @@ def resized_images(count: int) -> Dataset:
     return images.map(plain(lambda x: tf.image.resize(x, [64, 64]))).map(plain(lambda x: x / 255)).batch(32)
 
 
+def parsed_records(count: int) -> Dataset:
+    def record(index: int) -> bytes:
+        example = tf.train.Example()
+        example.features.feature["values"].float_list.value.extend(range(index, index + 16))
+        example.features.feature["label"].int64_list.value.append(index % 10)
+        example.features.feature["id"].bytes_list.value.append(b"%d" % index)
+        return example.SerializeToString()
+
+    features = {
+        "values": tf.io.FixedLenFeature([16], tf.float32),
+        "label": tf.io.FixedLenFeature([], tf.int64),
+        "id": tf.io.FixedLenFeature([], tf.string),
+        "weight": tf.io.FixedLenFeature([], tf.float32, 1.0),
+    }
+    records = Dataset.from_tensor_slices([record(index) for index in range(256)]).repeat().take(count)
+    return records.map(plain(lambda text: tf.io.parse_single_example(text, features))).batch(128)
+
+
 # Each with the elements that it reads, and the least ratio that it must reach.
 PIPELINES: list[tuple[Callable[[int], Dataset], int, float]] = [
     (cheap_maps, 20_000, 3),
     (normalized_rows, 20_000, 3),
+    (parsed_records, 20_000, 3),
     (filters, 20_000, NO_SLOWER),
     (guarded_filters, 20_000, NO_SLOWER),
     (map_then_filter, 10_000, NO_SLOWER),
@@ -93,10 +112,13 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("names", nargs="*", help="the pipelines to run; all unless given")
+    arguments = parser.parse_args()
     print(f"{'pipeline':18}{'TensorFlow':>12}{'grapnel':>12}{'ratio':>8}{'with both':>11}{'noise':>8}")
     missed = False
     for build, count, least in PIPELINES:
+        if arguments.names and build.__name__ not in arguments.names:
+            continue
         dataset = build(count)
         structure = dataset.element_spec
         graph = datasets.serialize(dataset)
@@ -105,7 +127,7 @@ def main() -> int:
         runs = [(graph, True), (optimized, False), (optimized, True), (graph, True)]
         loaded = [load(graph, structure, rewrites) for graph, rewrites in runs]
         # In turns, so that other load on the machine hits all alike.
-        times = [[seconds(dataset) for dataset in loaded] for _ in range(rounds)]
+        times = [[seconds(dataset) for dataset in loaded] for _ in range(arguments.rounds)]
         theirs, ours, both, again = map(median, zip(*times, strict=True))
         ratios = f"{theirs / ours:8.2f}{theirs / both:11.2f}{abs(theirs / again - 1):8.0%}"
         falls_short = theirs / max(ours, both) < least

@@ -29,13 +29,20 @@ def serialize(build):
     return datasets.serialize(dataset), dataset.element_spec
 
 
+def content(part):
+    """The bytes of an array of strings would be their addresses."""
+    if isinstance(part, tf.RaggedTensor):
+        return part.to_list()
+    return np.asarray(part).tolist() if part.dtype == tf.string else part.numpy().tobytes()
+
+
 def first_pass(graph, structure):
     """Each component of each element, then the class of the error that ended the pass, if one did."""
     dataset = datasets.load(graph, structure, datasets.plain_options())
     seen = []
     try:
         for element in dataset:
-            seen += [(part.dtype, part.shape, part.numpy().tobytes()) for part in tf.nest.flatten(element)]
+            seen += [(part.dtype, part.shape, content(part)) for part in tf.nest.flatten(element)]
     except tf.errors.OpError as error:
         seen.append(type(error))
     return seen

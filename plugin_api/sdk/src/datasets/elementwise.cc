@@ -64,7 +64,7 @@ bool GivesSameBitsAnywhere(Node node) {
 
 std::optional<Shape> ShapeOfResult(Node node, const Callback& callback, Elementwise& proof) {
   if (node.is("_Arg")) return callback.shapes[static_cast<size_t>(node.attr("index").integer())];
-  if (node.is("_Retval")) return proof.shapes[node.input(0).node()];
+  if (node.is("_Retval")) return proof.ShapeOf(node.input(0));
   if (const Tensor value = node.output().constant()) return Shape::FromSizes(value.dims());
 
   const bool is_total =
@@ -74,18 +74,26 @@ std::optional<Shape> ShapeOfResult(Node node, const Callback& callback, Elementw
   if (!proof.inexact && !GivesSameBitsAnywhere(node)) proof.inexact = node;
   std::optional<Shape> shape = Shape();
   for (const Output input : node.inputs()) {
-    if (shape) shape = Broadcast(*shape, proof.shapes[input.node()]);
+    if (shape) shape = Broadcast(*shape, proof.ShapeOf(input));
   }
   return shape && Model().OpTakesRank(node.op(), shape->rank() + 1) ? shape : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Elementwise> ProveElementwise(const Callback& callback) {
+Shape Elementwise::ShapeOf(Output value) {
+  const Node node = value.node();
+  if (!node.is("ParseExampleV2", "ParseSingleExample")) return shapes[node];
+  return node.attr("dense_shapes").shapes()[static_cast<size_t>(value.port())];
+}
+
+std::optional<Elementwise> ProveElementwise(const Callback& callback, List<Node> parsers) {
   if (!callback.function) return std::nullopt;
   Elementwise proof;
+  NodeMap<bool> is_parser;
+  for (const Node parser : parsers) is_parser[parser] = true;
   for (const Node node : callback.function.Nodes()) {
-    if (node.is("NoOp")) continue;
+    if (node.is("NoOp") || is_parser[node]) continue;
     std::optional<Shape> shape = ShapeOfResult(node, callback, proof);
     if (!shape) return std::nullopt;
     proof.shapes[node] = *std::move(shape);

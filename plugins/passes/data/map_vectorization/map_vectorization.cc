@@ -10,12 +10,17 @@
 // must have one known shape and plain types, or batching it could fail. Every result must depend on
 // the element, and be the same to the bit wherever in a tensor it is computed, which rules out Exp
 // and its kind.
+//
+// The one op that may fail is a parser of Examples, since what it raises would have ended the whole
+// batch anyway. parsers.cc says when that holds.
 
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 
 #include <grapnel/sdk/datasets/functions.hpp>
 #include <grapnel/sdk/datasets/survey.hpp>
+
+#include "parsers.h"
 
 namespace grapnel::datasets {
 namespace {
@@ -58,6 +63,9 @@ Attr Vectorized(const Callback& callback, Elementwise& proof, FunctionBuilder& f
   NodeMap<bool> batched = FindBatched(callback);
   const std::vector<Output> arguments = function.ArgumentsFor(callback, function.element());
   NodeMap<Output> copies;
+  const auto copy_of = [&](Output value) {
+    return copies[value.node()].node().output(value.port());
+  };
   // The function has no effects, so its control edges order nothing and are left out.
   for (const Node node : callback.function.Nodes()) {
     if (node.is("_Retval", "NoOp")) continue;
@@ -65,12 +73,17 @@ Attr Vectorized(const Callback& callback, Elementwise& proof, FunctionBuilder& f
       copies[node] = arguments[static_cast<size_t>(node.attr("index").integer())];
       continue;
     }
+    std::vector<Output> inputs = node.inputs();
+    std::ranges::transform(inputs, inputs.begin(), copy_of);
+    if (IsParser(node)) {
+      copies[node] = AddBatchParser(function.graph(), node, inputs);
+      continue;
+    }
     const int rank = proof.shapes[node].rank();
-    std::vector<Output> inputs;
-    for (const Output input : node.inputs()) {
-      Output& copy = inputs.emplace_back(copies[input.node()]);
-      if (!batched[input.node()]) continue;
-      for (int has = proof.shapes[input.node()].rank(); has < rank; ++has) {
+    for (size_t slot = 0; slot < inputs.size(); ++slot) {
+      if (!batched[node.input(slot).node()]) continue;
+      Output& copy = inputs[slot];
+      for (int has = proof.ShapeOf(node.input(slot)).rank(); has < rank; ++has) {
         const Builder build(copy.node());
         copy = build.Op("ExpandDims", {copy, build.Const(Tensor::Scalar(1))});
       }
@@ -79,33 +92,46 @@ Attr Vectorized(const Callback& callback, Elementwise& proof, FunctionBuilder& f
   }
   std::vector<Output> results;
   for (const Node result : callback.function.results()) {
-    results.push_back(copies[result.input(0).node()]);
+    results.push_back(copy_of(result.input(0)));
   }
   return function.Return(results);
 }
 
-void Swap(Node map, Node batch, const Callback& callback, Elementwise& proof) {
+void Swap(Node map, Node batch, const Callback& callback, Elementwise& proof, Remainder remainder) {
   FunctionBuilder function("vectorized_map", callback);
   const Attr vectorized = Vectorized(callback, proof, function);
 
-  const Dim size = batch.attr("output_shapes").shape()[0];
+  const bool drops_late = remainder == Remainder::kDropAfterMap;
+  const Dim size = drops_late ? Dim() : batch.attr("output_shapes").shape()[0];
   std::vector<Shape> shapes = ElementShapes(map.input(0).node());
   for (Shape& shape : shapes) shape.dims().insert(shape.dims().begin(), size);
   std::vector<DType> types;
   for (const Output component : function.element()) types.push_back(component.type());
-  const Node early = Builder(batch).Copy(
-      batch, batch.inputs(),
-      {{"output_types", Attr::Types(types)}, {"output_shapes", Attr::Shapes(shapes)}});
+  const Builder build(batch);
+  std::vector<Output> inputs = batch.inputs();
+  if (drops_late) inputs.back() = build.Const(Tensor::Scalar(false));
+  const Node early =
+      build.Copy(batch, inputs,
+                 {{"output_types", Attr::Types(types)}, {"output_shapes", Attr::Shapes(shapes)}});
 
-  std::vector<NamedAttr> attrs = {{"f", vectorized},
-                                  {"Targuments", function.captured_types()},
-                                  {"output_types", batch.attr("output_types")},
-                                  {"output_shapes", batch.attr("output_shapes")}};
+  std::vector<Shape> results = ElementShapes(map);
+  for (Shape& shape : results) {
+    if (shape.rank() >= 0) shape.dims().insert(shape.dims().begin(), size);
+  }
+  std::vector<NamedAttr> attrs = {
+      {"f", vectorized},
+      {"Targuments", function.captured_types()},
+      {"output_types", batch.attr("output_types")},
+      {"output_shapes", drops_late ? Attr::Shapes(results) : batch.attr("output_shapes")}};
   for (const std::string_view name :
        {"use_inter_op_parallelism", "preserve_cardinality", "force_synchronous", "metadata"}) {
     attrs.emplace_back(name, map.own_attr(name));
   }
-  batch.Mutate("MapDataset", function.StageInputs(early), attrs);
+  if (drops_late) {
+    DropShortBatch(batch, build.Op("MapDataset", function.StageInputs(early), attrs));
+  } else {
+    batch.Mutate("MapDataset", function.StageInputs(early), attrs);
+  }
   Bypass(map);
 }
 
@@ -128,13 +154,22 @@ struct MapVectorization {
       if (!IsMap(map) || !survey.MayAbsorbInput(batch)) continue;
       const Callback callback(map);
       if (!survey.MayJoinFunction(map, callback)) continue;
-      std::optional<Elementwise> proof = ProveElementwise(callback);
+      const std::vector<Node> parsers = FindParsers(callback.function);
+      if (!HaveFixedFeatures(map, parsers, context)) continue;
+      std::optional<Elementwise> proof = ProveElementwise(callback, parsers);
       if (!proof) {
         context.Remark(map, "its function is not element-wise, or may fail");
-      } else if (MayVectorize(map, callback, *proof, context)) {
-        Swap(map, batch, callback, *proof);
-        context.Count("maps vectorized");
+        continue;
       }
+      if (!MayVectorize(map, callback, *proof, context)) continue;
+      NodeMap<bool> batched = FindBatched(callback);
+      if (!TakeOneRecord(map, parsers, batched, *proof, context)) continue;
+      const std::optional<Remainder> remainder =
+          parsers.empty() ? Remainder::kAsBefore : KeepErrors(map, batch, survey, context);
+      if (!remainder) continue;
+      Swap(map, batch, callback, *proof, *remainder);
+      context.Count("maps vectorized");
+      if (!parsers.empty()) context.Count("parsers batched", std::ssize(parsers));
     }
   }
 

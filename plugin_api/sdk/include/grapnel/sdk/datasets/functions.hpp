@@ -55,11 +55,15 @@ struct Elementwise {
   /// A node whose result may depend on an element's place in its tensor, or none. TensorFlow's
   /// kernels take full SIMD registers one way and the elements left over another.
   Node inexact;
+
+  /// The same as `shapes`, and of any output of a parser.
+  Shape ShapeOf(Output value);
 };
 
 /// Nothing if the function holds any other op, or may fail on the arguments that it is given, or on
-/// a batch of them.
-std::optional<Elementwise> ProveElementwise(const Callback& callback);
+/// a batch of them. It may also hold `parsers`, which the caller answers for: ops that parse an
+/// Example into dense features alone.
+std::optional<Elementwise> ProveElementwise(const Callback& callback, List<Node> parsers = {});
 
 inline bool MayFail(const Callback& callback) { return !ProveElementwise(callback); }
 
