@@ -199,6 +199,15 @@ void AddDevices(CLI::App& root, Arguments& a) {
   AddPluginFlags(app, a);
 }
 
+CLI::Option* AddDotFlags(CLI::App& app, Arguments& a, const char* help) {
+  CLI::Option* dot = app.add_flag("--dot", a.dot, help);
+  app.add_option("--max-nodes", a.max_nodes, "The most nodes to draw; 500 unless set")
+      ->type_name("N")
+      ->check(CLI::PositiveNumber.description(""))
+      ->needs(dot);
+  return dot;
+}
+
 void AddAnalyses(CLI::App& root, Arguments& a) {
   CLI::App& cost =
       AddCommand(root, a, "cost", Cost, "Predict time, operations and peak memory",
@@ -208,6 +217,7 @@ void AddAnalyses(CLI::App& root, Arguments& a) {
   AddModelFlags(cost, a);
   cost.add_flag("--json", a.json, "Print every node, as JSON");
   cost.add_option("--trace", a.trace, "Write the simulated run for Perfetto")->type_name("FILE");
+  AddList(cost, "--report", a.reports, "FILE.html", "Write a page, with time by name scope");
   cost.add_option("--top", a.top, "Rows in each table")
       ->type_name("N")
       ->check(CLI::PositiveNumber.description(""));
@@ -230,6 +240,8 @@ void AddAnalyses(CLI::App& root, Arguments& a) {
   AddModelFlags(inspect, a);
   inspect.add_flag("--json", a.json, "Print it as JSON");
   inspect.add_flag("--listing", a.listing, "Print every node, one to a line")->excludes("--json");
+  AddDotFlags(inspect, a, "Print it for Graphviz, coloured by time")
+      ->excludes("--json", "--listing");
 
   CLI::App& convert = AddCommand(root, a, "convert", Convert, "Turn binary into text and back",
                                  "  grapnel convert model.pb -o model.pbtxt\n  grapnel convert "
@@ -244,6 +256,7 @@ void AddAnalyses(CLI::App& root, Arguments& a) {
                  "  grapnel diff model.pb small.pb");
   diff.add_option("MODELS", a.operands, "Before and after")->required()->expected(2)->type_name("");
   AddNames(diff, "--tags", a.load.tags, "Compare the MetaGraphs with these tags");
+  AddDotFlags(diff, a, "Print it for Graphviz, coloured by change");
   AddPluginFlags(diff, a);
 }
 

@@ -49,6 +49,8 @@ struct Arguments {
 
   bool json = false;
   bool listing = false;
+  bool dot = false;
+  int max_nodes = 500;
   bool update = false;
   std::string trace;
   int top = 10;

@@ -2,7 +2,9 @@
 
 #include "host/cli/console.h"
 #include "host/cli/cost_summary.h"
+#include "host/cli/html_report.h"
 #include "host/cli/workspace.h"
+#include "host/formats/extension.h"
 #include "host/formats/replacing.h"
 #include "host/pipeline/patch.h"
 
@@ -110,6 +112,10 @@ std::string TraceOf(const Graph& graph, const Timeline& run) {
 }  // namespace
 
 absl::Status Cost(const Arguments& arguments) {
+  for (const std::string& report : arguments.reports) {
+    if (!HasExtension(report, ".html"))
+      return UsageError("--report ", report, ": the name must end in .html; --json prints JSON");
+  }
   ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
   RETURN_IF_ERROR(workspace->Configure(arguments));
   if (!NamesIn(workspace->pipeline().root).empty()) {
@@ -127,6 +133,10 @@ absl::Status Cost(const Arguments& arguments) {
   RETURN_IF_ERROR(analysis.handlers().TakeFailure());
   if (!arguments.trace.empty())
     RETURN_IF_ERROR(ReplaceFile(arguments.trace, TraceOf(model.main(), run)));
+  for (const std::string& report : arguments.reports) {
+    RETURN_IF_ERROR(ReplaceFile(
+        report, RenderCostHtml(arguments.input, workspace->device().name, TakeSnapshot(analysis))));
+  }
   const Inference& shapes = analysis.ShapesOf(model.main());
   arguments.json ? PrintJson(shapes, run, workspace->device())
                  : PrintCostSummary(shapes, run, simulator.Flatten(shapes, run),

@@ -1,6 +1,7 @@
 // Nodes are matched by name and compared by their lines in a listing, so order, the encoding of a
 // tensor and the order of attributes make no difference.
 
+#include "host/cli/change_drawing.h"
 #include "host/cli/console.h"
 #include "host/cli/workspace.h"
 #include "host/formats/listing.h"
@@ -10,6 +11,8 @@ namespace {
 
 class Difference {
  public:
+  explicit Difference(bool prints) : prints_(prints) {}
+
   // Either may be null, for a function that only the other model has.
   void Compare(const Graph* before, const Graph* after) {
     const Graph& either = before != nullptr ? *before : *after;
@@ -18,17 +21,23 @@ class Difference {
       Show(before != nullptr ? ListFunctionHead(*before) : "",
            after != nullptr ? ListFunctionHead(*after) : "");
     for (NodeId id = 0; before != nullptr && id < before->capacity(); ++id) {
-      Count(LineOf(before, (*before)[id].name), LineOf(after, (*before)[id].name));
+      CompareNode(before, after, (*before)[id].name);
     }
     for (NodeId id = 0; after != nullptr && id < after->capacity(); ++id) {
       if (before == nullptr || before->Find((*after)[id].name) == kNoNode)
-        Count("", LineOf(after, (*after)[id].name));
+        CompareNode(before, after, (*after)[id].name);
     }
   }
 
   void PrintTotals() const {
-    PrintLine(removed_, " nodes removed, ", added_, " added, ", changed_, " changed");
+    const auto count = [&](Edit edit) {
+      return std::ranges::count(changes_, edit, &NodeChange::edit);
+    };
+    PrintLine(count(Edit::kRemoved), " nodes removed, ", count(Edit::kAdded), " added, ",
+              count(Edit::kChanged), " changed");
   }
+
+  const std::vector<NodeChange>& changes() const { return changes_; }
 
  private:
   static std::string LineOf(const Graph* graph, std::string_view name) {
@@ -37,22 +46,25 @@ class Difference {
     return ListNode(*graph, id) + ((*graph)[id].keep.control_output ? "  # control output" : "");
   }
 
-  void Count(const std::string& before, const std::string& after) {
-    if (before != after) ++(before.empty() ? added_ : after.empty() ? removed_ : changed_);
-    Show(before, after);
+  void CompareNode(const Graph* before, const Graph* after, std::string_view name) {
+    const std::string was = LineOf(before, name);
+    const std::string is = LineOf(after, name);
+    if (was == is) return;
+    const Edit edit = was.empty() ? Edit::kAdded : is.empty() ? Edit::kRemoved : Edit::kChanged;
+    changes_.push_back({before, after, name, edit});
+    Show(was, is);
   }
 
   void Show(const std::string& before, const std::string& after) {
-    if (before == after) return;
+    if (before == after || !prints_) return;
     if (!heading_.empty()) PrintLine("@ ", std::exchange(heading_, ""));
     if (!before.empty()) PrintLine("- ", before);
     if (!after.empty()) PrintLine("+ ", after);
   }
 
+  bool prints_;
   std::string heading_;
-  size_t removed_ = 0;
-  size_t added_ = 0;
-  size_t changed_ = 0;
+  std::vector<NodeChange> changes_;
 };
 
 }  // namespace
@@ -64,7 +76,7 @@ absl::Status Diff(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const OpenModel b, workspace->Load(arguments.operands[1], arguments.load));
   if (a.graphs.size() > 1 || b.graphs.size() > 1)
     return UsageError("a model has several MetaGraphs; say which with --tags");
-  Difference difference;
+  Difference difference(/*prints=*/!arguments.dot);
   for (const Graph* graph : a.first().Graphs()) {
     difference.Compare(graph, graph->is_function() ? b.first().FindFunction(graph->data().name)
                                                    : &b.first().main());
@@ -73,7 +85,8 @@ absl::Status Diff(const Arguments& arguments) {
     if (graph->is_function() && a.first().FindFunction(graph->data().name) == nullptr)
       difference.Compare(nullptr, graph);
   }
-  difference.PrintTotals();
+  arguments.dot ? Write(WriteDot(DrawChanges(difference.changes(), arguments.max_nodes)))
+                : difference.PrintTotals();
   return absl::OkStatus();
 }
 

@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "host/analysis/simulator.h"
+#include "host/cli/icicle.h"
+#include "host/cli/markup.h"
 #include "host/pipeline/report.h"
 #include "host/values/units.h"
 
@@ -30,19 +31,25 @@ table { border-collapse: collapse; width: 100%; } td, th { text-align: left; pad
 td, li { overflow-wrap: break-word; } .long { overflow-wrap: anywhere; } .n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 .bar { display: inline-block; height: .6rem; border-radius: 2px; background: var(--new); }
 .warning { border-left: 3px solid #d9822b; padding-left: .75rem; color: var(--ink); }
-svg { width: 100%; height: 14rem; background: var(--card); border-radius: 8px; } polygon.before { fill: var(--dim); opacity: .35; } polygon.after { fill: var(--new); opacity: .6; }
+svg.memory { width: 100%; height: 14rem; background: var(--card); border-radius: 8px; } polygon.before { fill: var(--dim); opacity: .35; } polygon.after { fill: var(--new); opacity: .6; }
+.key { color: var(--ink); white-space: nowrap; padding: .1rem .45rem; border-radius: 4px; background: color-mix(in srgb, var(--hue) var(--tint, 24%), Canvas); }
+.same { --hue: #8a94a1; } .removed { --hue: #e5484d; } .added { --hue: #2a9d5c; } .changed { --hue: #e2a012; }
+.op0, .op1, .op2, .op3, .op4, .op5 { --tint: 38%; } .op0 { --hue: #2f81e0; } .op1 { --hue: #f08c2e; } .op2 { --hue: #27a899; } .op3 { --hue: #a06ae0; } .op4 { --hue: #e0609a; } .op5 { --hue: #8a94a1; }
+.icicle { position: relative; height: 560px; font-size: 11px; line-height: 11px; }
+.icicle div { position: absolute; left: calc(100% * var(--level) / var(--levels)); width: calc(100% / var(--levels) - 2px); display: flex; align-items: center; gap: .5rem; padding: 0 .4rem; box-sizing: border-box; border-bottom: 1px solid Canvas; border-radius: 2px; white-space: nowrap; background: color-mix(in srgb, var(--hue) var(--tint), Canvas); }
+.icicle span { flex: 1; overflow-x: clip; min-width: 0; text-overflow: ellipsis; } .icicle small { color: inherit; opacity: .7; font-size: inherit; } .icicle div:hover { --tint: 60%; }
+#rewrites { display: flex; flex-wrap: wrap; gap: .75rem; } figure { flex: 1 1 auto; min-width: 0; margin: 0; padding: .75rem 1rem; background: var(--card); border-radius: 8px; overflow-wrap: anywhere; }
+.sides { display: flex; flex-wrap: wrap; gap: .5rem 1.5rem; margin-top: .4rem; } .sides > div { flex: 1 1 auto; min-width: 0; border-top: 1px solid var(--line); padding-top: .25rem; }
+.definitions { position: absolute; width: 0; height: 0; } marker { fill: var(--dim); }
+.drawing { display: block; margin: .25rem auto 0; max-width: 100%; font: 10px ui-monospace, "DejaVu Sans Mono", monospace; text-anchor: middle; fill: var(--dim); }
+.drawing .op { font-size: 12px; font-weight: 700; fill: var(--ink); } .drawing rect { fill: color-mix(in srgb, var(--hue) 14%, Canvas); stroke: var(--hue); } .drawing .same rect { fill: Canvas; }
+.arrow { fill: none; stroke: var(--dim); marker-end: url(#head); } .control { stroke-dasharray: 4 3; }
 summary { cursor: pointer; } pre { overflow-x: auto; }
 </style>
 )";
 
-// Everything that comes from a file or a plugin goes through here.
-std::string Escaped(std::string_view text) {
-  return absl::StrReplaceAll(ToAbsl(text),
-                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
-}
-
-std::string Text(std::string_view text) { return Concat("<td>", Escaped(text)); }
-std::string Number(std::string_view text) { return Concat("<td class=n>", Escaped(text)); }
+std::string Text(std::string_view text) { return Concat("<td>", EscapeHtml(text)); }
+std::string Number(std::string_view text) { return Concat("<td class=n>", EscapeHtml(text)); }
 std::string Change(int64_t change) {
   return Number(change == 0 ? "" : absl::StrFormat("%+d", change));
 }
@@ -51,10 +58,12 @@ std::string Bar(double part, double whole) {
                          whole > 0 ? 6 * part / whole : 0);
 }
 
+// In all that follows, `before` and `after` are one object on a page that has one model.
 std::string Cards(const Snapshot& before, const Snapshot& after) {
-  const auto card = [](std::string_view title, const std::string& was, const std::string& is) {
+  const auto card = [&](std::string_view title, const std::string& was, const std::string& is) {
+    const std::string change = was == is ? "unchanged" : "was " + was;
     return Concat("<div><small>", title, "</small><b>", is, "</b><small>",
-                  was == is ? "unchanged" : "was " + was, "</small></div>");
+                  &before == &after ? "" : change, "</small></div>");
   };
   const auto peak = [](const Snapshot& s) {
     return FormatBytes(static_cast<double>(s.cost.peak_bytes));
@@ -97,11 +106,12 @@ std::string MemoryChart(const Snapshot& before, const Snapshot& after) {
                   "\"/>");
   };
   return Concat(
-      "<h2>Memory during a run</h2><svg viewBox=\"0 0 1000 200\" preserveAspectRatio=none role=img "
+      "<h2>Memory during a run</h2><svg class=memory viewBox=\"0 0 1000 200\" "
+      "preserveAspectRatio=none role=img "
       "aria-label=\"Memory over time\">",
-      area("before", before), area("after", after),
-      "</svg><p>Before in grey, after in blue. Up to ", FormatBytes(top), " over ",
-      FormatSeconds(longest), ", without constants, variables and feeds.</p>\n");
+      &before == &after ? "" : area("before", before), area("after", after), "</svg><p>",
+      &before == &after ? "" : "Before in grey, after in blue. ", "Up to ", FormatBytes(top),
+      " over ", FormatSeconds(longest), ", without constants, variables and feeds.</p>\n");
 }
 
 std::string Ops(const Snapshot& before, const Snapshot& after) {
@@ -122,12 +132,20 @@ std::string Ops(const Snapshot& before, const Snapshot& after) {
   return html + "</table>\n";
 }
 
-std::string Costliest(const Snapshot& after) {
-  std::string html =
-      "<h2>Costliest nodes of the result</h2><table id=nodes><tr><th>Node<th>Op<th "
-      "class=n>Operations<th class=n>Time<th>\n";
+std::string Scopes(const Snapshot& before, const Snapshot& after) {
+  if (after.icicle.empty()) return "";
+  std::string html = "<h2>Predicted time by name scope</h2>" + after.icicle;
+  if (before.icicle == after.icicle || before.icicle.empty()) return html;
+  return Concat(html, "<details><summary>Before the passes</summary>", before.icicle,
+                "</details>\n");
+}
+
+std::string Costliest(std::string_view title, const Snapshot& after) {
+  std::string html = Concat("<h2>", title,
+                            "</h2><table id=nodes><tr><th>Node<th>Op<th class=n>Operations<th "
+                            "class=n>Time<th>\n");
   for (const Snapshot::CostlyNode& node : after.costliest) {
-    html += Concat("<tr><td class=long>", Escaped(node.name), Text(node.op),
+    html += Concat("<tr><td class=long>", EscapeHtml(node.name), Text(node.op),
                    Number(FormatCount(node.operations)), Number(FormatSeconds(node.seconds)),
                    Bar(node.seconds, after.costliest[0].seconds), "\n");
   }
@@ -139,9 +157,9 @@ std::string Remarks(const std::vector<PassTotal>& totals) {
   for (const PassTotal& total : totals) {
     if (total.remarks.empty()) continue;
     html += Concat("<details", total.remarks.size() <= 5 ? " open" : "", "><summary>",
-                   Escaped(total.pass), " (", total.remarks.size(), ")</summary><ul>");
+                   EscapeHtml(total.pass), " (", total.remarks.size(), ")</summary><ul>");
     for (const Remark& remark : total.remarks)
-      html += Concat("<li>", Escaped(FormatRemark(remark)));
+      html += Concat("<li>", EscapeHtml(FormatRemark(remark)));
     html += "</ul></details>\n";
   }
   return html.empty() ? html : "<h2>Remarks</h2>" + html;
@@ -150,7 +168,7 @@ std::string Remarks(const std::vector<PassTotal>& totals) {
 std::string Provenance(const Json& report) {
   std::string html = "<h2>Provenance</h2><table id=provenance><tr><th>What<th>Version<th>SHA-256\n";
   const auto row = [&](const std::string& what, const std::string& version, const Json& sha256) {
-    html += Concat("<tr><td class=long>", Escaped(what), Text(version), "<td class=long>",
+    html += Concat("<tr><td class=long>", EscapeHtml(what), Text(version), "<td class=long>",
                    sha256.is_string() ? sha256.get<std::string>() : "", "\n");
   };
   for (const std::string side : {"input", "output"})
@@ -158,7 +176,15 @@ std::string Provenance(const Json& report) {
   for (const Json& plugin : report["plugins"])
     row(plugin.value("name", ""), plugin.value("version", ""), plugin["sha256"]);
   return Concat(html, "</table><details><summary>The pipeline</summary><pre>",
-                Escaped(DumpJson(report["pipeline"])), "</pre></details>\n");
+                EscapeHtml(DumpJson(report["pipeline"])), "</pre></details>\n");
+}
+
+std::string Opening(std::string_view input, std::string_view verb, std::string_view device,
+                    const CostEstimate& cost) {
+  return Concat(
+      kHead, "<title>grapnel: ", EscapeHtml(input), "</title>\n<h1>", EscapeHtml(input), "</h1><p>",
+      verb, " by grapnel " GRAPNEL_VERSION ". Predictions are for the device ", EscapeHtml(device),
+      cost.is_inaccurate ? ", and inaccurate: some shapes or ops are unknown." : ".", "</p>\n");
 }
 
 }  // namespace
@@ -166,13 +192,15 @@ std::string Provenance(const Json& report) {
 Snapshot TakeSnapshot(Analysis& analysis) {
   analysis.Refresh();
   const Graph& graph = analysis.model().main();
-  Timeline run = Simulator(analysis).Run(graph);
+  Simulator simulator(analysis);
+  Timeline run = simulator.Run(graph);
   // A handler that failed has left its node inaccurate, which the page says. No pass is to blame.
   analysis.handlers().TakeFailure().IgnoreError();
   Snapshot snapshot = {analysis.model().NodeCount(),
                        CountOps(analysis.model()),
                        {run.seconds, run.operations, run.peak_bytes(), run.is_inaccurate},
                        std::vector<int64_t>(kStretches)};
+  snapshot.icicle = RenderIcicle(simulator.Flatten(analysis.ShapesOf(graph), run));
   const std::vector<int64_t> curve = run.MemoryCurve(run.FullestDevice());
   const auto stretch = [&](double time) {
     return run.seconds > 0
@@ -195,21 +223,23 @@ Snapshot TakeSnapshot(Analysis& analysis) {
 
 std::string RenderHtml(const ReportPage& page, const Json& report) {
   const std::vector<PassTotal> totals = TotalsByPass(page.records);
-  std::string html = Concat(
-      kHead, "<title>grapnel: ", Escaped(page.input), "</title>\n<h1>", Escaped(page.input),
-      "</h1><p>Optimized by grapnel " GRAPNEL_VERSION ". Predictions are for the device ",
-      Escaped(page.device),
-      page.after.cost.is_inaccurate ? ", and inaccurate: some shapes or ops are unknown." : ".",
-      "</p>\n");
+  std::string html = Opening(page.input, "Optimized", page.device, page.after.cost);
   std::vector<std::string> warnings = page.warnings;
   for (const Finding& finding : FindingsOf(page.records))
     warnings.push_back(Concat(SeverityName(finding.severity), ": ", FormatFinding(finding)));
   for (const Pass* pass : page.gave_up) warnings.push_back(FormatGivesUp(*pass));
   for (const std::string& warning : warnings)
-    html += Concat("<p class=warning>", Escaped(warning), "</p>\n");
+    html += Concat("<p class=warning>", EscapeHtml(warning), "</p>\n");
   return Concat(html, Cards(page.before, page.after), Passes(totals),
-                MemoryChart(page.before, page.after), Costliest(page.after),
+                Scopes(page.before, page.after), page.gallery, MemoryChart(page.before, page.after),
+                Costliest("Costliest nodes of the result", page.after),
                 Ops(page.before, page.after), Remarks(totals), Provenance(report), "</html>\n");
+}
+
+std::string RenderCostHtml(std::string_view input, std::string_view device, const Snapshot& model) {
+  return Concat(Opening(input, "Analysed", device, model.cost), Cards(model, model),
+                Scopes(model, model), MemoryChart(model, model),
+                Costliest("Costliest nodes", model), "</html>\n");
 }
 
 }  // namespace grapnel::host

@@ -21,6 +21,8 @@ struct Snapshot {
   // The most bytes held in each of some equal stretches of the run.
   std::vector<int64_t> memory;
   std::vector<CostlyNode> costliest;
+  // HTML.
+  std::string icicle;
 };
 
 Snapshot TakeSnapshot(Analysis& analysis);
@@ -33,10 +35,15 @@ struct ReportPage {
   std::vector<StepRecord> records;
   std::vector<std::string> warnings;
   std::vector<const Pass*> gave_up;
+  // HTML.
+  std::string gallery;
 };
 
 // `report` is the JSON one, for its provenance.
 std::string RenderHtml(const ReportPage& page, const Json& report);
+
+// The page of `cost`, which has one model and no passes.
+std::string RenderCostHtml(std::string_view input, std::string_view device, const Snapshot& model);
 
 }  // namespace grapnel::host
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "host/cli/console.h"
+#include "host/cli/time_drawing.h"
 #include "host/cli/workspace.h"
 #include "host/formats/listing.h"
 #include "host/pipeline/report.h"
@@ -202,11 +203,24 @@ void PrintGraph(const Json& graph) {
             [](Table& table, const Json& op) { table.Row(Text(op)); });
 }
 
+// Of the run that `cost` predicts.
+absl::Status PrintTimesAsDot(const Workspace& workspace, const Arguments& arguments) {
+  LoadOptions options = arguments.load;
+  options.one_signature = true;
+  ASSIGN_OR_RETURN(OpenModel open, workspace.Load(arguments.input, options));
+  RETURN_IF_ERROR(workspace.SettleShapes(open.graphs.front()));
+  ASSIGN_OR_RETURN(const Drawing drawing,
+                   DrawTimes(*workspace.Analyse(open.first()), arguments.max_nodes));
+  Write(WriteDot(drawing));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Inspect(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const auto workspace, Workspace::Open(arguments));
   RETURN_IF_ERROR(workspace->Configure(arguments));
+  if (arguments.dot) return PrintTimesAsDot(*workspace, arguments);
   ASSIGN_OR_RETURN(const OpenModel open, workspace->Load(arguments.input, arguments.load));
   if (arguments.listing) {
     for (const LoadedModel& loaded : open.graphs) Write(WriteListing(*loaded.model));

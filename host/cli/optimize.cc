@@ -6,6 +6,7 @@
 #include "host/cli/console.h"
 #include "host/cli/debugging.h"
 #include "host/cli/evaluation.h"
+#include "host/cli/gallery.h"
 #include "host/cli/html_report.h"
 #include "host/cli/provenance.h"
 #include "host/formats/extension.h"
@@ -135,12 +136,17 @@ class Optimization {
       settings.services = {arguments_.candidates,
                            ResultErrorOf(arguments_, workspace_, open_, index, options_)};
       AddDebugHooks(arguments_, open_, index, settings);
+      Gallery gallery;
+      if (wants_page && index == 0) gallery.Watch(model, settings);
       Runner runner(analysis, settings);
       absl::Status status = runner.Run(workspace_.pipeline().root).status();
       std::ranges::copy(runner.records(), std::back_inserter(page_.records));
       for (const std::string& warning : runner.warnings())
         Warn(page_.warnings.emplace_back(warning));
-      if (wants_page && index == 0) page_.after = TakeSnapshot(analysis);
+      if (wants_page && index == 0) {
+        page_.after = TakeSnapshot(analysis);
+        page_.gallery = gallery.Render(runner.records());
+      }
       if (!status.ok()) {
         page_.warnings.emplace_back(status.message());
         return status;

@@ -118,7 +118,7 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
   StepRecord record = {.pass = pass.name, .round = round_, .nodes_before = model.NodeCount()};
   PassCall call = {&pass, step.options, settings_.memory_limit, settings_.explained,
                    settings_.services};
-  const double start = Now();
+  double start = Now();
   model.journal().Begin();
   absl::StatusOr<bool> changed = CallAndVerify(step, call);
   if (changed.ok() && *changed) {
@@ -132,6 +132,11 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
     }
   }
   record.changed = changed.ok() && *changed;
+  if (record.changed && settings_.before_commit) {
+    const double paused = Now();
+    settings_.before_commit(records_.size());
+    start += Now() - paused;
+  }
   if (record.changed) {
     model.journal().Commit();
     settled_.clear();

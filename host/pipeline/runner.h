@@ -53,6 +53,8 @@ struct RunSettings {
   std::function<absl::Status(const StepRecord&, int64_t number)> after_pass;
   // After a pass that edits: why its edits must be undone, or nothing.
   std::function<std::string_view(const Model&)> veto;
+  // While the journal still holds the edits of a step, with the index that its record will have.
+  std::function<void(size_t record)> before_commit;
   // With the model as the step found it. Returns words to add to the error.
   std::function<std::string(const PipelineStep&, const StepRecord&)> on_failure;
 };

@@ -1,5 +1,6 @@
 """The page, as a browser builds it."""
 
+import html
 import os
 import shutil
 import subprocess
@@ -8,6 +9,8 @@ from html.parser import HTMLParser
 import pytest
 
 HOSTILE = "<img src=x onerror=alert(1)></table><script>document.title='taken'</script>&amp;"
+# Short enough for a box of a drawing.
+DRAWN = "<img src=x>&lt;"
 
 
 class Page(HTMLParser):
@@ -27,7 +30,8 @@ class Page(HTMLParser):
 def test_the_page_shows_the_run_and_names_stay_text(grapnel, write, test_plugins, tmp_path):
     write(
         "in.graph",
-        f'x = Placeholder() {{dtype: float, shape: <64>}}\na = Neg(x)\nb = Neg(a)\n"{HOSTILE}" = Neg(x)',
+        f'x = Placeholder() {{dtype: float, shape: <64>}}\n"{DRAWN}" = Neg(x)\nb = Neg("{DRAWN}")\n'
+        f'"{HOSTILE}" = Neg(x)',
     )
     flags = ["--passes", "probe.double_negation", "--plugins", test_plugins / "probes"]
     grapnel("optimize", "in.graph", "-o", "out.pb", "--report", "report.html", *flags)
@@ -48,7 +52,8 @@ def test_the_page_shows_the_run_and_names_stay_text(grapnel, write, test_plugins
         timeout=240,
     )
     page = Page(shown.stdout)
-    assert "polygon" in page.tags and not page.tags & {"img", "script", "link"}
+    assert {"polygon", "figure", "rect"} <= page.tags and not page.tags & {"img", "script", "link"}
+    assert f">{html.escape(DRAWN, quote=False)}</text>" in shown.stdout
     assert {HOSTILE, f"{HOSTILE}: its input is no negation", "1 pairs removed", "Peak memory"} <= set(
         page.texts
     )

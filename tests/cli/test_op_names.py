@@ -25,6 +25,8 @@ OTHER_WORDS = {
     *("_XlaCluster", "_XlaInternalScope", "_XlaMustCompile", "_XlaScope", "_XlaSharding"),
     *("_XlaSeparateCompiledGradients", "_XlaCompile", "GraphDef", "MetaGraphDef", "SavedModel", "True"),
     *("KiB", "MiB", "GiB", "TiB", "PiB", "Nodes", "Operations", "Wrote"),
+    # Words of the HTML report.
+    *("After", "All", "Analysed", "Before", "DejaVu", "Mono", "Optimized", "Sans"),
 }
 
 
