@@ -255,6 +255,9 @@ def sparse_and_text():
     yield partly(
         op("SparseFillEmptyRows", indices=indices, values=T(2), dense_shape=shape, default_value=0.0)
     )
+    columns = {"indices": [indices], "values": [K([5, 6], np.int64)], "shapes": [shape], "dense_inputs": []}
+    hashing = {"hashed_output": True, "num_buckets": 7, "hash_key": 1}
+    yield partly(op("SparseCross", **columns, **hashing, out_type=tf.int64, internal_type=tf.int64))
     words = K(["a b", "c"], object)
     yield op("StringJoin", inputs=[K("a", object), words])
     yield partly(op("StringSplitV2", input=words, sep=" "))

@@ -293,6 +293,17 @@ def repeats(rng):
         yield case("Reshape", x, [2, 6])
 
 
+def quantized(rng):
+    """The range has a step that a float holds exactly, so a fused multiply-add changes nothing."""
+    low, high = np.float32(-32), np.float32(31.75)
+    for dtype in (tf.quint8, tf.qint8):
+        codes = sample(rng, np.uint8, 3, 7).view(dtype.as_numpy_dtype)
+        for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED"):
+            yield case("Dequantize", codes, low, high, mode=mode, places=1)
+        tiny = np.finfo(np.float32).tiny
+        yield case("Dequantize", codes, np.float32(0), tiny, mode="MIN_FIRST", declines=True)
+
+
 FAMILIES = [
     unary,
     casts,
@@ -304,7 +315,7 @@ FAMILIES = [
     large_moves,
     strided_slices,
 ]
-FAMILIES += [ranges, repeats]
+FAMILIES += [ranges, repeats, quantized]
 
 
 # ---- Running the cases

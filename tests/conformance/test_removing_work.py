@@ -178,6 +178,14 @@ def test_a_block_becomes_a_dilation(grapnel, padding):
     assert "SpaceToBatchND" not in ops_after(grapnel, "--pipeline=cpu", body, noise(2, 9, 10, 2))
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_a_block_along_one_axis_becomes_a_dilation(grapnel, padding):
+    def body(x):
+        return [biased(tf.nn.convolution(x, noise(n, 2, 4), padding=padding, dilations=[3])) for n in (2, 3)]
+
+    assert "SpaceToBatchND" not in ops_after(grapnel, "--pipeline=cpu", body, noise(2, 11, 2), (None, 11, 2))
+
+
 @pytest.mark.parametrize(("length", "rate"), [(12, 2), (11, 2), (31, 4)])
 def test_copies_around_a_depthwise_layer_become_narrow(grapnel, length, rate):
     def body(x):

@@ -76,33 +76,56 @@ struct Atrous {
   Node to_batch;
   Node convolution;
   Node to_space;
+  // If not, an ExpandDims and a Squeeze lie around the convolution.
+  bool has_height = true;
   layers::Extent size;
   Ints block;
   Ints paddings;
   Ints crops;
 };
 
-std::optional<Atrous> AtrousFrom(Node to_batch) {
-  const Node convolution = OnlyReader(to_batch);
+bool IsHeightOfFour(const Ints& axes) { return axes == Ints{1} || axes == Ints{-3}; }
+
+// A convolution over one axis is one over an image of height 1.
+bool AddsHeight(Node node) {
+  return node.is("ExpandDims") && node.input(0).facts().rank() == 3 &&
+         IsHeightOfFour(node.input(1).facts().ints().value_or(Ints()));
+}
+
+bool DropsHeight(Node node) {
+  const auto axes =
+      node.is("Squeeze") ? node.attr("squeeze_dims").ints() : std::span<const int64_t>();
+  return IsHeightOfFour(Ints(axes.begin(), axes.end()));
+}
+
+// The `width` numbers for each of the two axes, none below `least`. A height of 1 gets `least`.
+std::optional<Ints> ReadAxes(Output numbers, size_t width, int64_t least, bool has_height) {
+  std::optional<Ints> all = numbers.facts().ints();
+  if (all && !has_height) all->insert(all->begin(), width, least);
+  const auto is_modest = [&](int64_t number) { return number >= least && number < (1 << 20); };
+  return all && all->size() == 2 * width && std::ranges::all_of(*all, is_modest) ? all
+                                                                                 : std::nullopt;
+}
+
+// Several convolutions may share its SpaceToBatchND.
+std::optional<Atrous> AtrousEndingIn(Node to_space) {
+  const Node last = to_space.input(0).node();
+  const bool has_height = !DropsHeight(last);
+  const Node convolution = has_height ? last : last.input(0).node();
   const auto window = DenseWindowOf(convolution);
-  if (!to_batch.is_rewritable() || !window || window->is_padded ||
-      convolution.input(0).node() != to_batch) {
+  if (!window || window->is_padded || !OnlyReader(convolution) || OnlyReader(last) != to_space)
     return std::nullopt;
-  }
-  const Node to_space = OnlyReader(convolution);
-  if (!to_space.is("BatchToSpaceND")) return std::nullopt;
-  const auto block = to_batch.input(1).facts().ints();
-  const auto paddings = to_batch.input(2).facts().ints();
-  const auto crops = to_space.input(2).facts().ints();
-  const auto are_modest = [](const std::optional<Ints>& numbers, size_t count, int64_t least) {
-    return numbers && numbers->size() == count &&
-           std::ranges::all_of(*numbers, [&](int64_t n) { return n >= least && n < (1 << 20); });
-  };
-  if (!are_modest(block, 2, 1) || !are_modest(paddings, 4, 0) || !are_modest(crops, 4, 0) ||
-      to_space.input(1).facts().ints() != block) {
+  const Node first = convolution.input(0).node();
+  if (!has_height && !(convolution.is("Conv2D") && AddsHeight(first))) return std::nullopt;
+  const Node to_batch = has_height ? first : first.input(0).node();
+  if (!to_batch.is("SpaceToBatchND") || !to_batch.is_rewritable()) return std::nullopt;
+  const auto block = ReadAxes(to_batch.input(1), 1, 1, has_height);
+  const auto paddings = ReadAxes(to_batch.input(2), 2, 0, has_height);
+  const auto crops = ReadAxes(to_space.input(2), 2, 0, has_height);
+  if (!block || !paddings || !crops || ReadAxes(to_space.input(1), 1, 1, has_height) != block)
     return std::nullopt;
-  }
-  return Atrous{to_batch, convolution, to_space, window->size, *block, *paddings, *crops};
+  return Atrous{to_batch,     convolution, to_space,  has_height,
+                window->size, *block,      *paddings, *crops};
 }
 
 // A kernel may skip the zeros that it adds itself, which shows if a weight is not finite.
@@ -115,18 +138,20 @@ bool HasFiniteWeights(Node convolution) {
 
 bool Dilate(const Atrous& atrous, Context context) {
   const Node convolution = atrous.convolution;
-  const Output image = atrous.to_batch.input(0);
   const bool is_same = atrous.Pads(true);
   if ((!is_same && !atrous.Pads(false)) || !HasFiniteWeights(convolution)) return false;
   if (Model().is_trainable())
     return context.Decline(convolution, "a CPU may have no gradient for a dilated convolution");
   const Dim depth = convolution.input(0).shape()[3];
   if (depth != convolution.input(1).shape()[2]) return false;
-  const Node dilated =
+  Output image = atrous.to_batch.input(0);
+  if (!atrous.has_height) image = CopyWithInput(convolution.input(0).node(), 0, image);
+  Output dilated =
       Builder(convolution)
           .Copy(convolution, {image, convolution.input(1)},
                 {{"dilations", layers::SpatialAttr({atrous.block[0], atrous.block[1]})},
                  {"padding", Attr::String(is_same ? "SAME" : "VALID")}});
+  if (!atrous.has_height) dilated = CopyWithInput(atrous.to_space.input(0).node(), 0, dilated);
   return forms::Replace(atrous.to_space, dilated, context);
 }
 
@@ -164,6 +189,7 @@ Output Pairs(Builder build, List<int64_t> numbers) {
 }
 
 bool AdvanceToBatch(const Atrous& atrous, Context context) {
+  if (!OnlyReader(atrous.to_batch)) return false;
   const auto layer = WideningLayerAbove(atrous.to_batch);
   const bool is_centred = atrous.size[0] % 2 == 1 && atrous.size[1] % 2 == 1;
   if (!layer || !is_centred || !atrous.Pads(true) || !HasFiniteWeights(atrous.convolution))
@@ -205,8 +231,8 @@ struct AtrousConvolutions {
       "Turns SpaceToBatchND and BatchToSpaceND into a dilation, or moves them to narrow tensors.";
 
   void Run(Graph graph, Context context) const {
-    for (const Node to_batch : graph.NodesWithOp("SpaceToBatchND")) {
-      const std::optional<Atrous> atrous = AtrousFrom(to_batch);
+    for (const Node to_space : graph.NodesWithOp("BatchToSpaceND")) {
+      const std::optional<Atrous> atrous = AtrousEndingIn(to_space);
       if (!atrous || forms::MustKeepBits(atrous->convolution, context)) continue;
       if (atrous->convolution.is("Conv2D")) {
         if (Dilate(*atrous, context)) context.Count("dilations made");

@@ -50,6 +50,8 @@ bool FoldBackward(const Sequel& sequel, Context context) {
 }
 
 bool MovePastPool(const Sequel& sequel, Context context) {
+  // A sequel passes one pool at most, so a run of pools takes linear time.
+  if (sequel.source.is("MaxPool")) return false;
   const Node pool = layers::OnlyReader(sequel.end());
   if (!pool.is("MaxPool") || pool.attr("data_format").string() != "NHWC" ||
       pool.attr("padding").string() == "EXPLICIT" || !IsIncreasing(sequel.affine)) {
