@@ -6,6 +6,16 @@ add_executable(grapnel::grapnel ALIAS grapnel)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/grapnel RENAME copyright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/grapnel)
 
+# The licences of the libraries whose code the packages carry, as Debian keeps them.
+foreach(package libabsl-dev libboost-dev libcli11-dev libeigen3-dev libfarmhash0 libleveldb-dev
+        libminizip-dev libprotobuf-dev libprotozero-dev libsnappy-dev libstdc++6 libxxhash-dev nettle-dev
+        nlohmann-json3-dev zlib1g-dev)
+  if(EXISTS /usr/share/doc/${package}/copyright)
+    file(REAL_PATH /usr/share/doc/${package}/copyright notice)
+    install(FILES ${notice} DESTINATION share/doc/grapnel/licences RENAME ${package})
+  endif()
+endforeach()
+
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_VENDOR "The grapnel authors")
 set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})

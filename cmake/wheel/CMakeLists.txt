@@ -22,12 +22,3 @@ foreach(name grapnel-config.cmake grapnel-config-version.cmake)
   configure_file(forward.cmake ${name} COPYONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name} DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/grapnel)
 endforeach()
-
-# The licences of the libraries whose code the wheel carries, as Debian keeps them.
-foreach(package libabsl-dev libboost-dev libcli11-dev libeigen3-dev libfarmhash0 libleveldb-dev
-        libminizip-dev libnettle8 libprotobuf-dev libprotozero-dev libsnappy1v5 libxxhash-dev nlohmann-json3-dev)
-  if(EXISTS /usr/share/doc/${package}/copyright)
-    file(REAL_PATH /usr/share/doc/${package}/copyright notice)
-    install(FILES ${notice} DESTINATION grapnel/prefix/share/doc/${package})
-  endif()
-endforeach()

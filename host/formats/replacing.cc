@@ -156,7 +156,7 @@ absl::Status SwapEntries(const Path& draft, const Path& target, std::span<const 
     std::erase_if(entries, [&](const Path& entry) {
       return IsDraft(entry) || std::ranges::count(staying, entry.filename(), &Path::filename) > 0;
     });
-    std::ranges::stable_partition(entries, IsFolder);
+    std::stable_partition(entries.begin(), entries.end(), IsFolder);
     return entries;
   };
   std::vector<Path> leaving = moving(target);

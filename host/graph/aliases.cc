@@ -90,7 +90,7 @@ bool Aliases::MayChange(const Graph& graph, Output tensor) {
 
 const Aliases::Hazards& Aliases::FindHazards() {
   if (hazards_) return *hazards_;
-  Hazards& hazards = hazards_.emplace();
+  Hazards& hazards = *(hazards_ = Hazards());
   const std::vector<Graph*> graphs = model_.Graphs();
   for (const Graph* graph : graphs) {
     hazards.has_references |= !graph->WithTraits(GRAPNEL_TRAIT_REFERENCE).empty();

@@ -188,7 +188,7 @@ absl::Status Interpreter::RunStep(Activation& run, uint32_t index) {
   for (size_t slot = 0; is_tolerant && slot < inputs.size(); ++slot) {
     if (inputs[slot].object) handles.push_back(inputs[slot].object);
   }
-  const absl::Status status = Placed(graph, step.node, RunOp(op));
+  absl::Status status = Placed(graph, step.node, RunOp(op));
   if (status.ok() && observer) observer(graph, step.node, outputs);
   // Without its predicate, not even what runs next is known.
   if (!is_tolerant || role == Role::kSwitch || !IsUndecided(status) ||

@@ -61,7 +61,7 @@ class Interpreter {
                                      Attrs attrs = {});
   absl::Status Charge(int64_t work);
   // Null until someone fills it.
-  std::shared_ptr<Object>& Named(std::string name) { return named_[std::move(name)]; }
+  std::shared_ptr<Object>& Named(const std::string& name) { return named_[name]; }
 
  private:
   struct Activation;

@@ -48,9 +48,10 @@ std::unique_ptr<Model> CopyAsFound(Model& model) {
     if (!data.alive) continue;
     (*copy)[id].SetData(data);
     NodeStates states = StatesOf(model[id]);
-    for (const auto& record :
-         std::ranges::equal_range(touched, id, {}, &Journal::NodeRecord::graph))
-      states[record.id].second = record.before != nullptr ? *record.before : NodeData();
+    for (auto record = std::ranges::lower_bound(touched, id, {}, &Journal::NodeRecord::graph);
+         record != touched.end() && record->graph == id; ++record) {
+      states[record->id].second = record->before != nullptr ? *record->before : NodeData();
+    }
     Fill((*copy)[id], std::move(states));
   }
   RetypeCalls(*copy);

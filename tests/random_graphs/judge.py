@@ -16,8 +16,19 @@ from .runtime import run
 TOLERANCE = 1e-4
 # Each is run on the case itself. The other bundled pipelines, of a pass or two each, run in one chain.
 PIPELINES = ("default", "cpu", "serving", "freeze", "data", "memory")
-# These do nothing without a checkpoint or a limit.
-UNCHAINED = ("freeze_variables", "memory_scheduling", "memory_swapping", "recomputation")
+# These do nothing without a checkpoint or a limit, or are there to change values or the interface.
+UNCHAINED = (
+    "small",
+    "compress_weights",
+    "rename",
+    "set_batch_size",
+    "clear_devices",
+    "default_attributes",
+    "freeze_variables",
+    "memory_scheduling",
+    "memory_swapping",
+    "recomputation",
+)
 SMALL_GPU = ("--device=gpu", "--set=memory_swapping.small_bytes=0", "--set=memory_swapping.short_seconds=0")
 REFUSALS = (tf.errors.OpError, ValueError, KeyError)
 
@@ -91,7 +102,9 @@ class Judge:
         named = sorted(path.stem for path in (reference.ROOT / "configs/pipelines").glob("*.json"))
         passes = [entry["name"] for entry in json.loads(grapnel.call("plugins", "--json"))["passes"]]
         self.chains = {
-            "the other pipelines": [{"pipeline": name} for name in named if name not in PIPELINES],
+            "the other pipelines": [
+                {"pipeline": name} for name in named if name not in PIPELINES + UNCHAINED
+            ],
             "shuffled passes": [name for name in passes if name not in UNCHAINED],
         }
 

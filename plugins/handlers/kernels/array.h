@@ -139,8 +139,10 @@ auto WithWidest(DType type, Body body) {
 }
 
 /// A NaN wins.
-inline constexpr auto kLarger = []<typename T>(T x, T y) { return x > y || x != x ? x : y; };
-inline constexpr auto kSmaller = []<typename T>(T x, T y) { return x < y || x != x ? x : y; };
+inline constexpr auto kLarger = []<typename T>(T x, T y) { return x > y || std::isnan(x) ? x : y; };
+inline constexpr auto kSmaller = []<typename T>(T x, T y) {
+  return x < y || std::isnan(x) ? x : y;
+};
 
 /// Calls `body(begin, end)` on ranges that cover [0, count), on as many cores as `steps` in all are
 /// worth. A step is one multiplication of a matrix product. `body` must not throw or call the host.

@@ -151,15 +151,15 @@ class Freezer {
       if (loading_.has_objects) KeepObjectsFor(holder, loading_.WhyObjectsFill(holder));
       Remark(holder, Subject(holder) + " stays: " + why);
       if (!settings_.quiet) context_.Count("variables left");
-    } else if (!loading_.served.state().contains(name)) {
       return;
-    } else if (loading_.restore.state().contains(name)) {
-      Refuse(holder, why);
-    } else if (const Node initializer = loading_.UnfetchedInitializerOf(name)) {
+    }
+    if (!loading_.served.state().contains(name)) return;
+    const bool is_restored = loading_.restore.state().contains(name);
+    if (const Node initializer = is_restored ? Node() : loading_.UnfetchedInitializerOf(name)) {
       Refuse(holder, "a loader must fill it",
              "add its initializer " + Quoted(initializer.name()) +
                  " to --fetch and run that once, or ");
-    } else if (IsVariable(holder) && !IsFilledByFetch(holder)) {
+    } else if (is_restored || (IsVariable(holder) && !IsFilledByFetch(holder))) {
       Refuse(holder, why);
     }
   }
