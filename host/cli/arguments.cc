@@ -75,6 +75,11 @@ void AddRunFlags(CLI::App& app, Arguments& a) {
       ->type_name("SIZE");
   app.add_option("--max-error", a.max_error, "For `small`: the most that a result may change by")
       ->type_name("SHARE");
+  AddList(app, "--rename", a.load.interface.renames, "OLD=NEW",
+          "What OUT calls a key or a tensor: its key in a SavedModel, its node in a GraphDef");
+  app.add_option("--batch", a.batch, "Give the inputs this batch size; -1 leaves it open")
+      ->type_name("N|-1");
+  app.add_flag("--clear-devices", a.clears_devices, "Pin no node to a device");
   app.add_option("--checkpoint", a.load.checkpoint,
                  "Values for the variables: a checkpoint's prefix, folder, index or shard")
       ->type_name("PATH");
@@ -108,6 +113,7 @@ void AddOptimize(CLI::App& root, Arguments& a) {
       "  grapnel optimize model.pb -o small.pb --fetch logits\n"
       "  grapnel optimize saved_model -o served --pipeline serving --report report.html\n"
       "  grapnel optimize saved_model -o frozen.pb\n"
+      "  grapnel optimize model.pb -o served/saved_model.pb --fetch out --batch -1 --rename out=y\n"
       "  grapnel optimize train.pb -o fits.pb --pipeline memory --memory-limit 2GiB");
   AddInput(app, a);
   AddOutput(app, a, "Of IN's kind; .pbtxt asks for text, and .pb freezes a SavedModel");

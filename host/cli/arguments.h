@@ -25,6 +25,8 @@ struct Arguments {
   std::vector<std::string> without;
   std::vector<std::string> settings;
   std::string memory_limit;
+  std::optional<int64_t> batch;
+  bool clears_devices = false;
   std::vector<std::string> reports;
   bool in_process = false;
   bool quiet = false;

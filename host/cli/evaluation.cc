@@ -36,8 +36,7 @@ std::function<absl::StatusOr<double>()> ResultErrorOf(const Arguments& arguments
                                                       const LoadOptions& options) {
   const auto start = [&, index](const Program& edited) -> absl::StatusOr<ErrorMeter> {
     ASSIGN_OR_RETURN(NamedTensors inputs, ReadInputs(arguments));
-    ASSIGN_OR_RETURN(const auto originals,
-                     LoadModels(open.source, workspace.registry().ops(), options));
+    ASSIGN_OR_RETURN(const auto originals, workspace.LoadOriginals(open.source, options));
     ASSIGN_OR_RETURN(const auto original,
                      OpenProgram::Of(workspace, arguments.input, originals[index]));
     return ErrorMeter::Of(original->program(), edited, {options.interface, std::move(inputs)});

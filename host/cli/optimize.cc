@@ -2,9 +2,10 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "host/analysis/feasibility.h"
 #include "host/cli/console.h"
 #include "host/cli/debugging.h"
+#include "host/cli/edits.h"
 #include "host/cli/evaluation.h"
 #include "host/cli/gallery.h"
 #include "host/cli/html_report.h"
@@ -73,49 +74,29 @@ absl::Status SayFindings(const Arguments& arguments, std::span<const StepRecord>
                errors == 1 ? " error" : " errors");
 }
 
-// A frozen graph has no signature, so whoever runs it needs these names.
-void PrintInterface(const LoadedModel& graph) {
-  Table table("lll");
-  for (const Signature& signature :
-       graph.meta ? graph.meta->signatures() : std::vector<Signature>()) {
-    for (const SignatureTensor& input : signature.inputs)
-      table.Row("input", input.key, absl::StrJoin(input.names, " "));
-    for (const SignatureTensor& output : signature.outputs)
-      table.Row("output", output.key, absl::StrJoin(output.names, " "));
-  }
-  for (const std::string& feed : graph.interface.feeds) table.Row("input", "", feed);
-  for (const std::string& fetch : graph.interface.fetches) table.Row("output", "", fetch);
-  table.Print("");
-}
-
 // `overfills` is how often the pipeline has already taken the file past its limit.
-absl::StatusOr<std::vector<LoadedModel>> LoadToOptimize(const Workspace& workspace,
+absl::StatusOr<std::vector<LoadedModel>> LoadToOptimize(const Arguments& arguments,
+                                                        const Workspace& workspace,
                                                         const Source& source,
                                                         const LoadOptions& options, int overfills) {
   ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
                    LoadModels(source, workspace.registry().ops(), options));
   for (LoadedModel& graph : graphs) {
     graph.model->overfills = overfills;
+    uint32_t& objects = graph.model->object_flags;
+    if ((objects & GRAPNEL_MODEL_HAS_OBJECTS) != 0 &&
+        (arguments.batch || !options.interface.renames.empty())) {
+      objects |= GRAPNEL_MODEL_STALE_OBJECTS;
+    }
     if (overfills == 0) std::ranges::for_each(graph.warnings, Warn);
     RETURN_IF_ERROR(workspace.SettleShapes(graph));
   }
   return graphs;
 }
 
-void WarnOfStaleObjects(const OpenModel& open) {
-  const auto is_stale = [](const LoadedModel& graph) {
-    return (graph.model->object_flags & GRAPNEL_MODEL_STALE_OBJECTS) != 0 &&
-           !graph.model->IsDetached(GRAPNEL_PART_OBJECTS);
-  };
-  if (std::ranges::none_of(open.graphs, is_stale)) return;
-  Warn(
-      "the saved objects stay, and with them tf.saved_model.load takes the inputs as they were "
-      "before --constant and --shape; `--pipeline serving` drops them where it can");
-}
-
 class Optimization {
  public:
-  Optimization(const Arguments& arguments, const Workspace& workspace, const OpenModel& open,
+  Optimization(const Arguments& arguments, const Workspace& workspace, OpenModel& open,
                const LoadOptions& options)
       : arguments_(arguments),
         options_(options),
@@ -138,6 +119,7 @@ class Optimization {
       AddDebugHooks(arguments_, open_, index, settings);
       Gallery gallery;
       if (wants_page && index == 0) gallery.Watch(model, settings);
+      const DeclaredInputs inputs = DeclaredInputsOf(open_.graphs[index]);
       Runner runner(analysis, settings);
       absl::Status status = runner.Run(workspace_.pipeline().root).status();
       std::ranges::copy(runner.records(), std::back_inserter(page_.records));
@@ -152,6 +134,9 @@ class Optimization {
         return status;
       }
       MarkUnreadInputs(model);
+      FollowInputs(workspace_, inputs, open_.graphs[index]);
+      if (arguments_.batch && !open_.graphs[index].keeps_unread)
+        RETURN_IF_ERROR(At("--batch", CheckFeasible(analysis)));
     }
     return absl::OkStatus();
   }
@@ -198,7 +183,7 @@ class Optimization {
   const Arguments& arguments_;
   const LoadOptions& options_;
   const Workspace& workspace_;
-  const OpenModel& open_;
+  OpenModel& open_;
   size_t nodes_before_;
   ReportPage page_;
   // What a report says of the models, and of the run.
@@ -219,13 +204,17 @@ absl::Status Optimize(const Arguments& arguments) {
   ASSIGN_OR_RETURN(Source source, Source::Open(arguments.input));
   source.follows_links = arguments.load.follows_links;
   LoadOptions options = arguments.load;
+  const bool is_new_saved_model = AsksForNewSavedModel(source, arguments.output);
+  // A GraphDef names no saver, so as a SavedModel it has no variables either.
   const bool freezes = options.one_signature =
-      AsksForFrozenGraph(source, options, arguments.output);
+      is_new_saved_model ? source.message.kind != MessageKind::kMetaGraph
+                         : AsksForFrozenGraph(source, options, arguments.output);
   RETURN_IF_ERROR(workspace->Configure(arguments, "default", freezes ? "freeze" : ""));
   RETURN_IF_ERROR(CheckDebugFlags(arguments, workspace->registry()));
   if (!arguments.quiet) std::ranges::for_each(workspace->Notes(), Say);
   RETURN_IF_ERROR(CheckDestination(source, freezes, arguments.output));
-  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs, LoadToOptimize(*workspace, source, options, 0));
+  ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
+                   LoadToOptimize(arguments, *workspace, source, options, 0));
   OpenModel& open = KeepUntilExit(OpenModel{std::move(source), std::move(graphs)});
   if (!arguments.quiet && std::ranges::any_of(open.graphs, &LoadedModel::keeps_unread)) {
     Say("nothing says what to fetch, so every node that nothing reads is kept; --fetch names the "
@@ -239,7 +228,8 @@ absl::Status Optimize(const Arguments& arguments) {
   for (int overfills = 1;
        status.ok() && !freezes && overfills <= kMaxOverfills && IsOverfilled(open.graphs);
        ++overfills) {
-    ASSIGN_OR_RETURN(open.graphs, LoadToOptimize(*workspace, open.source, options, overfills));
+    ASSIGN_OR_RETURN(open.graphs,
+                     LoadToOptimize(arguments, *workspace, open.source, options, overfills));
     status = optimization.Run();
   }
   status.Update(SayFindings(arguments, optimization.records()));
@@ -252,7 +242,12 @@ absl::Status Optimize(const Arguments& arguments) {
     ASSIGN_OR_RETURN(agreement, VerifyOptimized(arguments, *workspace, open, options));
   }
   Progress::Show("writing " + arguments.output);
-  RETURN_IF_ERROR(SaveModels(open.source, open.graphs, freezes, arguments.output));
+  const bool is_graph_def = !is_new_saved_model && (freezes || !open.graphs.front().meta);
+  ASSIGN_OR_RETURN(const RenamedTensors renamed,
+                   FinishInterface(*workspace, open, is_new_saved_model, is_graph_def));
+  RETURN_IF_ERROR(is_new_saved_model
+                      ? SaveNewSavedModel(open.source, open.graphs, arguments.output)
+                      : SaveModels(open.source, open.graphs, freezes, arguments.output));
   RETURN_IF_ERROR(optimization.AddOutputToReports());
   progress.reset();
   if (!freezes) std::ranges::for_each(LinkWarnings(open.source, arguments.output), Warn);
@@ -265,7 +260,8 @@ absl::Status Optimize(const Arguments& arguments) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     PrintLine(arguments.output, ": ", optimization.nodes_before(), " -> ", CountNodes(open),
               " nodes in ", FormatSeconds(elapsed.count()));
-    if (freezes) PrintInterface(open.graphs.front());
+    if (freezes || is_new_saved_model || !RenamesOf(open.first()).empty())
+      PrintInterface(open.graphs.front(), renamed, is_graph_def);
   }
   PrintExplanations(arguments, open, optimization.records());
   return absl::OkStatus();

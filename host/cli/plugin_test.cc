@@ -11,6 +11,7 @@
 #include "host/cli/workspace.h"
 #include "host/formats/graph_def.h"
 #include "host/formats/listing.h"
+#include "host/formats/renaming.h"
 #include "host/formats/replacing.h"
 #include "host/formats/sha256.h"
 #include "host/graph/side_files.h"
@@ -163,6 +164,8 @@ absl::Status CheckFixedPoint(const Workspace& workspace, const Model& model, Loa
   ASSIGN_OR_RETURN(const auto again, LoadModels(source, workspace.registry().ops(), options));
   for (const auto& [name, content] : SideFilesOf(model))
     RETURN_IF_ERROR(SetSideFile(*again[0].model, name, content));
+  for (const auto& [name, new_name] : RenamesOf(model))
+    RecordRename(*again[0].model, name, new_name);
   const auto analysis = workspace.Analyse(*again[0].model);
   Runner runner(*analysis, workspace.settings());
   ASSIGN_OR_RETURN(const bool changed, runner.Run(workspace.pipeline().root));
@@ -200,13 +203,17 @@ absl::Status RunCase(const Path& path, const Arguments& command, Workspace& work
   Runner runner(*analysis, workspace.settings());
   const absl::StatusOr<bool> outcome = runner.Run(workspace.pipeline().root);
   if (must_fail || outcome.ok()) RETURN_IF_ERROR(CheckRemarks(directives, ListRemarks(runner)));
-  if (must_fail) return CheckFailure(directives, outcome.status());
+  if (must_fail) {
+    return CheckFailure(directives,
+                        outcome.ok() ? RenameNodes(open.graphs[0]).status() : outcome.status());
+  }
   ASSIGN_OR_RETURN(const bool changed, outcome);
   MarkUnreadInputs(open.first());
+  if (changed) RETURN_IF_ERROR(CheckFixedPoint(workspace, open.first(), arguments.load));
+  RETURN_IF_ERROR(RenameNodes(open.graphs[0]).status());
   const std::string actual =
       ListResult(*analysis, directives) + (directives.remarks ? ListRemarks(runner) : "");
   RETURN_IF_ERROR(analysis->handlers().TakeFailure());
-  if (changed) RETURN_IF_ERROR(CheckFixedPoint(workspace, open.first(), arguments.load));
 
   const Path expected_path = Path(path).replace_extension(".expected");
   if (command.update && actual != unchanged) return ReplaceFile(expected_path, actual);

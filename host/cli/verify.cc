@@ -151,8 +151,7 @@ absl::Status Verify(const Arguments& arguments) {
 absl::StatusOr<std::string> VerifyOptimized(const Arguments& arguments, const Workspace& workspace,
                                             const OpenModel& optimized, const LoadOptions& load) {
   ASSIGN_OR_RETURN(const CompareOptions options, CompareOptionsOf(arguments));
-  ASSIGN_OR_RETURN(const auto originals,
-                   LoadModels(optimized.source, workspace.registry().ops(), load));
+  ASSIGN_OR_RETURN(const auto originals, workspace.LoadOriginals(optimized.source, load));
   Comparison total;
   for (size_t index = 0; index < originals.size(); ++index) {
     const NamedModel original = {arguments.input, originals[index]};

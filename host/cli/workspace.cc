@@ -1,9 +1,31 @@
 #include "host/cli/workspace.h"
 
+#include <nlohmann/json.hpp>
+
 #include "host/analysis/feasibility.h"
 #include "host/cli/console.h"
 
 namespace grapnel::host {
+namespace {
+
+constexpr char kSetBatchSize[] = "set_batch_size";
+
+// They run before all else, since folding bakes the batch size in.
+void RequestEdits(const Arguments& arguments, PipelineRequest& request) {
+  if (arguments.clears_devices) request.edits.emplace_back("clear_devices");
+  if (arguments.batch) {
+    // Pruning turns what is fed in mid-graph into Placeholders.
+    request.edits.insert(request.edits.end(), {"prune", kSetBatchSize});
+    request.settings.push_back(Concat(kSetBatchSize, ".size=", *arguments.batch));
+  }
+  if (const Json names = arguments.load.interface.renames; !names.empty()) {
+    request.edits.emplace_back("rename");
+    request.settings.push_back("rename.names=" +
+                               names.dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Open(const Arguments& arguments,
                                                            bool is_lazy) {
@@ -28,6 +50,9 @@ absl::Status Workspace::Configure(const Arguments& arguments, std::string_view f
     if (request.settings.empty()) request.settings_label = "--max-error, as";
     request.settings.push_back("compress_weights.max_error=" + arguments.max_error);
   }
+  if (arguments.batch && *arguments.batch < 1 && *arguments.batch != -1)
+    return UsageError("--batch ", *arguments.batch, ": expected a size from 1 up, or -1");
+  RequestEdits(arguments, request);
   ASSIGN_OR_RETURN(pipeline_, ReadPipeline(request, path_.ConfigFolders("pipelines"), plugins_));
   ASSIGN_OR_RETURN(
       machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices"), pipeline_.devices));
@@ -75,17 +100,40 @@ absl::Status Workspace::SettleShapes(LoadedModel& loaded) const {
   // Nothing says that the node is one which will be run.
   if (!status.ok() && loaded.keeps_unread) Warn(std::string(status.message()));
   if (!loaded.keeps_unread) RETURN_IF_ERROR(status);
-  if (!loaded.meta) return absl::OkStatus();
-  const Graph& graph = loaded.model->main();
-  loaded.meta->UpdateOutputShapes([&](const TensorName& name) -> PartialShape {
+  if (loaded.meta) loaded.meta->UpdateOutputShapes(InferShapes(*loaded.model));
+  return absl::OkStatus();
+}
+
+InferShape Workspace::InferShapes(Model& model) const {
+  return [analysis = std::shared_ptr(Analyse(model))](const TensorName& name) -> PartialShape {
+    analysis->Refresh();
+    const Graph& graph = analysis->model().main();
     const Output tensor = FindTensor(graph, name);
     const Facts* facts = tensor.node != kNoNode ? analysis->ShapesOf(graph).Of(tensor) : nullptr;
     if (facts == nullptr || !facts->has_rank) return std::nullopt;
     Dims dims;
     for (const grapnel_dim size : facts->sizes) dims.push_back(IsKnown(size) ? size : -1);
     return dims;
+  };
+}
+
+absl::StatusOr<std::vector<LoadedModel>> Workspace::LoadOriginals(
+    const Source& source, const LoadOptions& options) const {
+  ASSIGN_OR_RETURN(std::vector<LoadedModel> originals,
+                   LoadModels(source, registry().ops(), options));
+  PipelineStep resizing;
+  const PipelineStep* previous = nullptr;
+  ForEachNamedStep(pipeline_.root, [&](const PipelineStep& step) {
+    if (step.name == kSetBatchSize && step.options[0] != step.pass->options[0].default_value) {
+      if (previous != nullptr && previous->name == "prune") resizing.steps.push_back(*previous);
+      resizing.steps.push_back(step);
+    }
+    previous = &step;
   });
-  return absl::OkStatus();
+  if (resizing.steps.empty()) return originals;
+  for (const LoadedModel& original : originals)
+    RETURN_IF_ERROR(Runner(*Analyse(*original.model), RunSettings()).Run(resizing).status());
+  return originals;
 }
 
 std::unique_ptr<Analysis> Workspace::Analyse(Model& model) const {

@@ -37,6 +37,12 @@ class Workspace {
   // After --shape: fails if a graph cannot run, and tells its signatures their outputs' shapes.
   absl::Status SettleShapes(LoadedModel& loaded) const;
   std::unique_ptr<Analysis> Analyse(Model& model) const;
+  // For the tensors of the main graph.
+  InferShape InferShapes(Model& model) const;
+  // The models that results of the pipeline are held against: those of the source, at the batch
+  // size that the pipeline fixes, since no other input fits both.
+  absl::StatusOr<std::vector<LoadedModel>> LoadOriginals(const Source& source,
+                                                         const LoadOptions& options) const;
 
   const SearchPath& path() const { return path_; }
   const LoadedPlugins& plugins() const { return plugins_; }

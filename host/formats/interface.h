@@ -14,6 +14,8 @@ struct Interface {
   // NAME=1,224,224,3 and NAME=VALUE.
   std::vector<std::string> shapes;
   std::vector<std::string> constants;
+  // OLD=NEW.
+  std::vector<std::string> renames;
   // No way of running the model but this one is written, so what is fed is always fed.
   bool is_only_way_in = false;
 };

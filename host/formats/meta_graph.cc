@@ -20,11 +20,12 @@ using tensorflow::TensorInfo;
 
 constexpr uint32_t kGraphDefField = MetaGraphDef::kGraphDefFieldNumber;
 constexpr char kInitSignature[] = "__saved_model_init_op";
+constexpr char kMainOpCollection[] = "saved_model_main_op";
 constexpr char kVariables[] = "variables";
 constexpr char kLocalVariables[] = "local_variables";
 
 bool IsInitializerCollection(std::string_view key) {
-  return key == "saved_model_main_op" || key == "legacy_init_op" || key == "table_initializer";
+  return key == kMainOpCollection || key == "legacy_init_op" || key == "table_initializer";
 }
 
 uint32_t PartOfCollection(std::string_view key) {
@@ -98,7 +99,7 @@ void BindCollection(Model& model, const std::string& key,
 void BindLocalVariables(Model& model, const MetaGraphDef& meta) {
   const auto& collections = meta.collection_def();
   if (!collections.contains(kLocalVariables) || meta.signature_def().contains(kInitSignature) ||
-      collections.contains("saved_model_main_op") || collections.contains("legacy_init_op"))
+      collections.contains(kMainOpCollection) || collections.contains("legacy_init_op"))
     return;
   for (const std::string& bytes : collections.at(kLocalVariables).bytes_list().value()) {
     tensorflow::VariableDef variable;
@@ -123,6 +124,15 @@ void SetShape(TensorInfo& info, const PartialShape& shape) {
   proto.Clear();
   proto.set_unknown_rank(!shape);
   for (const int64_t size : shape.value_or(Dims())) proto.add_dim()->set_size(size);
+}
+
+template <typename Map>
+void ChangeKeysOf(Map& map, const std::map<std::string, std::string>& keys) {
+  const Map before = map;
+  for (const auto& entry : keys) map.erase(entry.first);
+  for (const auto& [key, new_key] : keys) {
+    if (before.contains(key)) map[new_key] = before.at(key);
+  }
 }
 
 // Whether the function that the saved objects run for this signature may touch any state.
@@ -171,7 +181,7 @@ void MoveInitOpToCollection(MetaGraphDef& meta) {
   if (op == init->second.outputs().end()) return;
   tensorflow::CollectionDef collection;
   collection.mutable_node_list()->add_value(std::string(TensorName(op->second.name()).node));
-  (*meta.mutable_collection_def())["saved_model_main_op"] = std::move(collection);
+  (*meta.mutable_collection_def())[kMainOpCollection] = std::move(collection);
   meta.mutable_signature_def()->erase(kInitSignature);
 }
 
@@ -249,7 +259,7 @@ void MetaGraph::SetInputShape(const TensorName& tensor, const Dims& shape) {
   }
 }
 
-void MetaGraph::UpdateOutputShapes(const std::function<PartialShape(const TensorName&)>& infer) {
+void MetaGraph::UpdateOutputShapes(const InferShape& infer) {
   for (auto& signature : *rest_->mutable_signature_def()) {
     for (auto& entry : *signature.second.mutable_outputs()) {
       TensorInfo& output = entry.second;
@@ -264,6 +274,40 @@ void MetaGraph::UpdateOutputShapes(const std::function<PartialShape(const Tensor
       SetShape(output, shape);
     }
   }
+}
+
+void MetaGraph::DropSignature(const std::string& name) {
+  rest_->mutable_signature_def()->erase(name);
+}
+
+void MetaGraph::AddToSignature(const std::string& name, bool is_input,
+                               const SignatureTensor& tensor) {
+  tensorflow::SignatureDef& def = (*rest_->mutable_signature_def())[name];
+  if (def.method_name().empty()) def.set_method_name("tensorflow/serving/predict");
+  auto& side = is_input ? *def.mutable_inputs() : *def.mutable_outputs();
+  std::string key = tensor.key;
+  while (side.contains(key)) key += '_';
+  TensorInfo& info = side[key];
+  info.set_name(tensor.names.front());
+  info.set_dtype(static_cast<tensorflow::DataType>(tensor.type));
+  SetShape(info, tensor.shape);
+  is_overridden_ = true;
+}
+
+void MetaGraph::ChangeKeys(const std::string& signature, bool is_input,
+                           const std::map<std::string, std::string>& keys) {
+  if (keys.empty()) return;
+  tensorflow::SignatureDef& def = rest_->mutable_signature_def()->at(signature);
+  ChangeKeysOf(is_input ? *def.mutable_inputs() : *def.mutable_outputs(), keys);
+  if (is_input) ChangeKeysOf(*def.mutable_defaults(), keys);
+  is_overridden_ = true;
+}
+
+void MetaGraph::Serve(std::string main_op) {
+  main_op_ = std::move(main_op);
+  if (std::ranges::count(tags(), "serve") > 0) return;
+  rest_->mutable_meta_info_def()->clear_tags();
+  rest_->mutable_meta_info_def()->add_tags("serve");
 }
 
 void MetaGraph::AddOps(OpCatalog& ops) const {
@@ -338,6 +382,11 @@ WireWriter MetaGraph::Write(const Model& model) const {
     if (model.IsDetached(PartOfCollection(key))) collections.erase(key);
   }
   if (variables.has_bytes_list()) collections[kVariables] = std::move(variables);
+  if (!main_op_.empty()) {
+    rest.mutable_signature_def()->erase(kInitSignature);
+    collections[kMainOpCollection].Clear();
+    collections[kMainOpCollection].mutable_node_list()->add_value(main_op_);
+  }
   WireWriter out;
   out.Raw(SerializeDeterministically(rest));
   out.Message(kGraphDefField, graph_def);

@@ -3,6 +3,7 @@
 #define GRAPNEL_HOST_FORMATS_META_GRAPH_H_
 
 #include <functional>
+#include <map>
 
 #include "host/formats/graph_def.h"
 #include "host/graph/model.h"
@@ -31,6 +32,8 @@ struct Signature {
   std::vector<SignatureTensor> outputs;
 };
 
+using InferShape = std::function<PartialShape(const TensorName&)>;
+
 class MetaGraph {
  public:
   // It points into `proto`.
@@ -49,7 +52,17 @@ class MetaGraph {
   // Gives the tensor this shape wherever it is an input.
   void SetInputShape(const TensorName& tensor, const Dims& shape);
   // Brings the shapes of the outputs in line with those of the inputs.
-  void UpdateOutputShapes(const std::function<PartialShape(const TensorName&)>& infer);
+  void UpdateOutputShapes(const InferShape& infer);
+  void DropSignature(const std::string& name);
+  // Makes the signature if there is none. Underscores are added to a key that is taken.
+  void AddToSignature(const std::string& name, bool is_input, const SignatureTensor& tensor);
+  // From old keys to new ones, all at once. No two tensors may end up with one key.
+  void ChangeKeys(const std::string& signature, bool is_input,
+                  const std::map<std::string, std::string>& keys);
+  // Tags it for serving. A loader runs the node `main_op`, unless that is empty.
+  void Serve(std::string main_op);
+  // Whether a signature has come to differ from the function that the saved objects run for it.
+  bool is_overridden() const { return is_overridden_; }
   // Adds the signatures of the ops that it was saved with.
   void AddOps(OpCatalog& ops) const;
   // Keeps everything that it names in `model`, which was read from its graph. Its training op
@@ -62,7 +75,7 @@ class MetaGraph {
  private:
   std::string_view graph_def_;
   std::shared_ptr<tensorflow::MetaGraphDef> rest_;
-  // A signature has lost an input, or has one of a shape that it did not allow.
+  std::string main_op_;
   bool is_overridden_ = false;
 };
 

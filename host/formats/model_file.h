@@ -53,6 +53,8 @@ struct LoadedModel {
   Interface interface;
   std::shared_ptr<SavedVariables> variables;
   std::vector<std::string> warnings;
+  // Those whose keys the user may say, as the file has them.
+  std::vector<Signature> keyed_signatures;
 };
 
 // Errors name the file.
@@ -61,6 +63,8 @@ absl::StatusOr<std::vector<LoadedModel>> LoadModels(const Source& source, const 
 
 // Whether `out` asks for a frozen GraphDef in place of a file of the source's own kind.
 bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out);
+// Whether `out` asks for a SavedModel, and the source is a GraphDef or a MetaGraph.
+bool AsksForNewSavedModel(const Source& source, const Path& out);
 // Fails early if `out` is a place that the source must not be written to.
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out);
 
@@ -79,6 +83,9 @@ bool IsOverfilled(const std::vector<LoadedModel>& models);
 // As text if `out` ends in .pbtxt. Whatever fails, `out` is as it was.
 absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& models, bool frozen,
                         const Path& out);
+// The same where AsksForNewSavedModel, for the one model that has been through MakeServable.
+absl::Status SaveNewSavedModel(const Source& source, const std::vector<LoadedModel>& models,
+                               const Path& out);
 // Writes the source's message, unchanged, in the encoding that `out` asks for.
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out);
 

@@ -7,10 +7,12 @@
 #include "host/formats/extension.h"
 #include "host/formats/foreign_formats.h"
 #include "host/formats/graph_def.h"
+#include "host/formats/inner_tensors.h"
 #include "host/formats/listing.h"
 #include "host/formats/mending.h"
 #include "host/formats/model_file.h"
 #include "host/formats/model_folder.h"
+#include "host/formats/renaming.h"
 #include "host/formats/signature_keys.h"
 #include "host/formats/streams.h"
 #include "host/graph/verifier.h"
@@ -100,17 +102,18 @@ absl::Status BindAll(LoadedModel& loaded, const LoadOptions& options) {
   MetaGraph* meta = loaded.meta ? &*loaded.meta : nullptr;
   loaded.interface = options.interface;
   if (meta != nullptr) {
-    loaded.interface =
-        WithTensorNames(model.main(), SignaturesMeant(*meta, options), options.interface);
+    loaded.keyed_signatures = SignaturesMeant(*meta, options);
+    loaded.interface = WithTensorNames(model.main(), loaded.keyed_signatures, options.interface);
   }
   loaded.interface.is_only_way_in = options.one_signature;
+  RETURN_IF_ERROR(ExposeInnerTensors(loaded));
   RETURN_IF_ERROR(FixInputs(model, meta, loaded.interface));
   if (meta != nullptr) {
     RETURN_IF_ERROR(SelectSignatures(*meta, options));
     meta->Bind(model, !options.interface.fetches.empty());
   }
   ASSIGN_OR_RETURN(loaded.keeps_unread, BindInterface(model, loaded.interface));
-  return absl::OkStatus();
+  return KeepRenamedTensors(loaded);
 }
 
 absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
@@ -127,6 +130,8 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
   }
   if (model.NodeCount() == 0 && model.capacity() == 1) return Error("the file holds no graph");
   RETURN_IF_ERROR(VerifyOrMend(loaded));
+  const std::vector<Capture> captures =
+      loaded.meta ? FindCaptures(model, loaded.meta->objects()) : std::vector<Capture>();
   RETURN_IF_ERROR(BindAll(loaded, options));
   if (!options.checkpoint.empty() || !source.folder.empty()) {
     ASSIGN_OR_RETURN(const Path prefix, options.checkpoint.empty()
@@ -134,7 +139,7 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
                                             : FindCheckpoint(options.checkpoint));
     loaded.checkpoint = std::make_shared<CheckpointFiles>(prefix);
     model.checkpoint = loaded.variables = std::make_shared<SavedVariables>(
-        model, loaded.meta ? &*loaded.meta : nullptr, loaded.checkpoint);
+        model, loaded.meta ? &*loaded.meta : nullptr, captures, loaded.checkpoint);
     if (!loaded.variables->doubt().empty()) loaded.warnings.push_back(loaded.variables->doubt());
   }
   return loaded;

@@ -130,12 +130,16 @@ bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const 
          (HasExtension(out, ".pb") || HasExtension(out, ".pbtxt") || IsSink(out));
 }
 
+bool AsksForNewSavedModel(const Source& source, const Path& out) {
+  return source.message.kind != MessageKind::kSavedModel && IsModelFile(out);
+}
+
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out) {
   if (HasExtension(out, ".graph"))
     return UsageError(
         out.string(),
         ": a listing is not complete, so it is never written; `inspect --listing` prints one");
-  if (frozen || source.message.kind != MessageKind::kSavedModel) {
+  if ((frozen || source.message.kind != MessageKind::kSavedModel) && !IsModelFile(out)) {
     const bool is_folder = !out.has_filename() || (IsFolder(out) && !IsSink(out));
     return is_folder ? Error(out.string(), ": is a folder, and the result is a file")
                      : absl::OkStatus();
@@ -197,6 +201,23 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
   if (all_without(GRAPNEL_PART_OBJECTS)) stale.emplace_back("keras_metadata.pb");
   if (all_without(GRAPNEL_PART_DEBUG_INFO)) stale.emplace_back("debug");
   return WriteSavedModel(source, message, stale, out, side_files, checkpoint);
+}
+
+absl::Status SaveNewSavedModel(const Source& source, const std::vector<LoadedModel>& models,
+                               const Path& out) {
+  const LoadedModel& loaded = models.front();
+  ASSIGN_OR_RETURN(const SideFiles side_files, SideFilesOfAll(models));
+  WireWriter message;
+  message.Varint(tensorflow::SavedModel::kSavedModelSchemaVersionFieldNumber, 1);
+  message.Message(tensorflow::SavedModel::kMetaGraphsFieldNumber,
+                  loaded.meta->Write(*loaded.model));
+  std::optional<NewCheckpoint> checkpoint;
+  if (!loaded.model->IsDetached(GRAPNEL_PART_SAVER)) {
+    ASSIGN_OR_RETURN(checkpoint, PlanCheckpoint(source, models));
+  }
+  return WriteSavedModel(source, message,
+                         {"fingerprint.pb", "variables", "keras_metadata.pb", "debug"}, out,
+                         side_files, checkpoint);
 }
 
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {

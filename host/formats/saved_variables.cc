@@ -4,12 +4,15 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "host/formats/saved_objects.h"
 
 namespace grapnel::host {
 namespace {
 
 constexpr std::string_view kReplacedPrefix = "/";
+
+bool IsReplacedTensor(const Attr& attr) {
+  return attr.name.view().starts_with(kReplacedPrefix) && attr.name.view() != kReplacedPrefix;
+}
 
 std::string ShapeText(std::span<const int64_t> dims) {
   const auto size = [](std::string* out, int64_t dim) { *out += dim < 0 ? "?" : Concat(dim); };
@@ -62,15 +65,13 @@ std::optional<SavedPlace> PlaceOfPart(std::string_view name,
 }  // namespace
 
 SavedVariables::SavedVariables(Model& model, const MetaGraph* meta,
+                               std::span<const Capture> captures,
                                std::shared_ptr<CheckpointFiles> files)
     : model_(model), files_(std::move(files)) {
   const Graph& graph = model.main();
   AddRestorations();
-  if (meta != nullptr) {
-    meta_ = *meta;
-    for (const auto [node, object] : FindCaptures(model, meta->objects()))
-      objects_.emplace(VariableNameOf(graph[node]), object);
-  }
+  if (meta != nullptr) meta_ = *meta;
+  for (const auto [node, object] : captures) objects_.emplace(VariableNameOf(graph[node]), object);
   if (RestoreOpOf(model) != kNoNode) return;
   for (NodeId id = 0; id < graph.capacity(); ++id) {
     if (IsVariable(graph[id])) node_names_.emplace(VariableNameOf(graph[id]), graph[id].name);
@@ -214,15 +215,13 @@ absl::Status SavedVariables::Replace(const Node& variable, const TensorPtr& valu
 }
 
 bool HasReplacedTensors(const Model& model) {
-  return std::ranges::any_of(model.main().data().attrs, [](const Attr& attr) {
-    return attr.name.view().starts_with(kReplacedPrefix);
-  });
+  return std::ranges::any_of(model.main().data().attrs, IsReplacedTensor);
 }
 
 absl::StatusOr<CheckpointContents> ReplacedTensors(const Model& model, CheckpointFiles& files) {
   CheckpointContents replaced;
   for (const auto& [name, value] : model.main().data().attrs) {
-    if (!name.view().starts_with(kReplacedPrefix)) continue;
+    if (!IsReplacedTensor({name, value})) continue;
     const std::string_view key = name.view().substr(kReplacedPrefix.size());
     ASSIGN_OR_RETURN(const CheckpointEntry* entry, files.Find(key));
     RETURN_IF_ERROR(CheckReplacement(key, *entry, value->tensor()));

@@ -4,6 +4,7 @@
 
 #include "host/formats/checkpoint_writer.h"
 #include "host/formats/meta_graph.h"
+#include "host/formats/saved_objects.h"
 #include "host/formats/saver.h"
 
 namespace grapnel::host {
@@ -15,8 +16,9 @@ namespace grapnel::host {
 // undoes it, and carries it from a child process, as it does any other edit.
 class SavedVariables : public Checkpoint {
  public:
-  // Before any pass has run. `meta` may be null.
-  SavedVariables(Model& model, const MetaGraph* meta, std::shared_ptr<CheckpointFiles> files);
+  // Before any pass has run. `meta` may be null. `captures` are those of the graph as it was read.
+  SavedVariables(Model& model, const MetaGraph* meta, std::span<const Capture> captures,
+                 std::shared_ptr<CheckpointFiles> files);
 
   absl::StatusOr<DType> TypeOf(std::string_view key) override;
   absl::StatusOr<std::optional<int64_t>> SizeOf(std::string_view key) override;

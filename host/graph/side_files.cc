@@ -39,7 +39,7 @@ absl::Status SetSideFile(Model& model, std::string_view name, std::string_view c
 SideFiles SideFilesOf(const Model& model) {
   SideFiles files;
   for (const auto& [name, content] : model.main().data().attrs) {
-    // The others are the values that passes gave to variables.
+    // The others are the values that passes gave to variables, and the new names for OUT.
     if (!name.view().starts_with('/')) files.emplace(name.view(), content->string());
   }
   return files;

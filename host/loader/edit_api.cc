@@ -120,8 +120,13 @@ void SetAttr(grapnel_session* s, grapnel_node handle, grapnel_string name,
 void SetDevice(grapnel_session* s, grapnel_node handle, grapnel_string name) {
   const NodeRef node = EditOrdinary(s, handle);
   const Symbol device(s->Text(name));
-  if (node && node->device != device)
-    node.graph->Edit(node.id, [&](NodeData& data) { data.device = device; });
+  if (!node || node->device == device) return;
+  const auto move = [&](NodeData& data) { data.device = device; };
+  node.graph->Edit(node.id, move);
+  // A feed is where its tensor is, and hands its device on to the nodes that are made for it.
+  for (const Use use : node->uses) {
+    if ((*node.graph)[use.reader].role() == Role::kFeed) node.graph->Edit(use.reader, move);
+  }
 }
 
 void Remove(grapnel_session* s, grapnel_node handle) {

@@ -1,4 +1,5 @@
 #include "host/formats/graph_def.h"
+#include "host/formats/renaming.h"
 #include "host/formats/saver.h"
 #include "host/graph/marks.h"
 #include "host/loader/session.h"
@@ -193,6 +194,12 @@ double ResultError(grapnel_session* s) {
   return error.value_or(-1);
 }
 
+void RenameForUser(grapnel_session* s, grapnel_string name, grapnel_string new_name) {
+  if (s->Text(name).empty() || s->Text(new_name).empty()) s->Fail("renamed with an empty name");
+  if (s->model.is_live) s->Refuse("a running TensorFlow takes no new names");
+  if (s->status.ok() && s->MayEditModel()) RecordRename(s->model, s->Text(name), s->Text(new_name));
+}
+
 }  // namespace
 
 const grapnel_model_api kModelApi = {sizeof(grapnel_model_api),
@@ -217,6 +224,6 @@ const grapnel_model_api kModelApi = {sizeof(grapnel_model_api),
                                      SetVariableValue,
                                      LimitFile,
                                      ResultError,
-                                     nullptr};
+                                     RenameForUser};
 
 }  // namespace grapnel::host

@@ -128,6 +128,8 @@ absl::StatusOr<Pipeline> ReadPipeline(const PipelineRequest& request,
                                       const std::vector<Path>& folders, LoadedPlugins& plugins) {
   Pipeline pipeline;
   ConfigReader reader(folders, pipeline);
+  for (const std::string& pass : request.edits)
+    pipeline.root.steps.push_back(NamedStep(pass, "the flags"));
   if (!request.before.empty()) {
     ASSIGN_OR_RETURN(pipeline.root.steps.emplace_back(), reader.Read(request.before));
   }

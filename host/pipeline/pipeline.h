@@ -50,6 +50,8 @@ struct Pipeline {
 
 // What a command line or the environment asks for. The steps run in the order of these members.
 struct PipelineRequest {
+  // The passes that flags such as --batch stand for.
+  std::vector<std::string> edits;
   // A pipeline that the command itself needs, so that `without` spares it. Empty for none.
   std::string before;
   // A name or a file. Empty for none.

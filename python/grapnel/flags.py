@@ -43,6 +43,9 @@ class PipelineFlags(CostFlags, total=False):
     options: Mapping[str, Any]
     memory_limit: Size
     checkpoint: StrPath
+    renames: Mapping[str, str]
+    batch: int
+    clear_devices: bool
     check: Literal["none", "dropped-in", "all"]
 
 
@@ -84,6 +87,7 @@ _FLAG_OF = {
     "feeds": "feed",
     "shapes": "shape",
     "constants": "constant",
+    "renames": "rename",
     "signatures": "signature",
     "options": "set",
 }
