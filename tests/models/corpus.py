@@ -97,6 +97,84 @@ def models(out: Path) -> None:
     freeze(out / "lstm_functional", *recurrent(keras.layers.LSTM), lower=False)
 
 
+def audio(filters: list[tuple[int, int]], length: int = 1024) -> tuple[keras.Model, dict[str, Any]]:
+    """Long thin filters over a waveform, each with its batch norm after the activation."""
+    x = keras.Input((length,))
+    h = keras.layers.Reshape((length, 1, 1))(x)
+    for index, (channels, width) in enumerate(filters):
+        h = keras.layers.Conv2D(channels, (width, 1), (1 if index else 4, 1), "same", activation="relu")(h)
+        h = keras.layers.MaxPool2D((2, 1))(keras.layers.BatchNormalization()(h))
+    spec = feed([4, length])
+    return as_if_trained(keras.Model(x, keras.layers.Dense(100)(keras.layers.Flatten()(h))), spec), spec
+
+
+def unet(widths: list[int], side: int) -> tuple[keras.Model, dict[str, Any]]:
+    def block(h: Any, width: int) -> Any:
+        for _ in range(2):
+            h = keras.layers.BatchNormalization()(
+                keras.layers.Conv2D(width, 3, padding="same", activation="relu")(h)
+            )
+        return h
+
+    x = h = keras.Input((side, side, 3))
+    skips = []
+    for width in widths[:-1]:
+        skips.append(block(h, width))
+        h = keras.layers.MaxPool2D()(skips[-1])
+    h = block(h, widths[-1])
+    for skip in reversed(skips):
+        h = block(keras.layers.Concatenate()([keras.layers.UpSampling2D()(h), skip]), skip.shape[-1])
+    spec = feed([1, side, side, 3])
+    return as_if_trained(keras.Model(x, keras.layers.Conv2D(2, 1)(h)), spec), spec
+
+
+def plain_network(widths: list[int], side: int) -> tuple[keras.Model, dict[str, Any]]:
+    """3x3 convolutions and pools, as in VGG."""
+    x = h = keras.Input((side, side, 3))
+    for width in widths:
+        for _ in range(2):
+            h = keras.layers.Conv2D(width, 3, padding="same", activation="relu")(h)
+        h = keras.layers.MaxPool2D()(h)
+    spec = feed([1, side, side, 3])
+    return as_if_trained(
+        keras.Model(x, keras.layers.Dense(10)(keras.layers.GlobalAveragePooling2D()(h))), spec
+    ), spec
+
+
+def channels_first(folder: Path) -> None:
+    """As a converter from ONNX writes it: channels first, and a Transpose on both sides of a window op."""
+
+    def windowed(op: Callable[[tf.Tensor], tf.Tensor], h: tf.Tensor) -> tf.Tensor:
+        return tf.transpose(op(tf.transpose(h, [0, 2, 3, 1])), [0, 3, 1, 2])
+
+    shape = [1, 3, 96, 96]
+    with tf.Graph().as_default() as graph:
+        h = v1.placeholder(tf.float32, shape, name="x")
+        for width in (16, 16, 32, 32, 48, 48):
+            kernel = training.weight(3, 3, h.shape[1], width)
+            h = tf.pad(h, [[0, 0], [0, 0], [1, 1], [1, 1]])
+            h = windowed(lambda t, kernel=kernel: tf.nn.conv2d(tf.split(t, 1, 3)[0], kernel, 1, "VALID"), h)
+            h = tf.nn.relu(h * (1 + 0.1 * training.weight(1, width, 1, 1)) + training.weight(1, width, 1, 1))
+            if width == 32:
+                h = windowed(lambda t: tf.nn.max_pool2d(t, 2, 2, "VALID"), h)
+        out = tf.reduce_mean(h, [2, 3], name="out")
+    write_case(
+        folder, graph.as_graph_def().SerializeToString(), fetches=[out.name], feeds={"x:0": feed(shape)}
+    )
+
+
+def varied(out: Path) -> None:
+    """Kinds of network that people deploy and the well-known classifiers do not show."""
+    freeze(out / "audio", *audio([(96, 384), (24, 48), (24, 48), (48, 48)]))
+    freeze(out / "unet", *unet([32, 64, 128], 96))
+    freeze(out / "vgg", *plain_network([64, 128, 256], 112))
+    freeze(
+        out / "lstm_unrolled",
+        *recurrent(lambda *units, **more: keras.layers.LSTM(*units, unroll=True, **more)),
+    )
+    channels_first(out / "channels_first")
+
+
 def export(folder: Path, model: keras.Model, spec: dict[str, Any]) -> None:
     signature = tf.TensorSpec([None, *spec["shape"][1:]], spec["dtype"], name="x")
     model.export(str(folder / "model"), input_signature=[signature], verbose=False)
@@ -223,6 +301,7 @@ def trap_cases(out: Path) -> None:
 
 GROUPS = {
     "models": models,
+    "varied": varied,
     "saved_models": saved_models,
     "training": training_steps,
     "scale": scale,

@@ -72,11 +72,17 @@ def test_it_brings_the_libraries_that_it_needs(venv, tmp_path):
 
 def test_the_examples_of_the_readme_run(venv, tmp_path):
     examples = blocks("README.md", "python")
-    (commands,) = (block for block in blocks("README.md", "sh") if block.startswith("grapnel "))
+    commands = "".join(block for block in blocks("README.md", "sh") if block.startswith("grapnel "))
     assert examples
     shell("python -", tmp_path, venv, stdin="\n".join([MODELS, *examples]))
     shell(commands, tmp_path, venv)
-    assert (tmp_path / "served/saved_model.pb").exists()
+    assert (tmp_path / "served/saved_model.pb").exists() and (tmp_path / "ours.pb").exists()
+
+
+def test_a_keras_model_is_deployed_as_the_page_shows(venv, tmp_path):
+    for commands, shown in zip(*(blocks("docs/deploying.md", kind) for kind in ("sh", "text")), strict=True):
+        printed = shell(commands, tmp_path, venv)
+        assert all(line in printed for line in shown.splitlines()), printed
 
 
 def test_a_plugin_builds_against_it_and_installs_as_a_wheel(venv, tmp_path):
