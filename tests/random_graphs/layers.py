@@ -1,5 +1,6 @@
 """Small networks on tame numbers. Their sums may be reordered, so they are compared with a tolerance."""
 
+import contextlib
 import functools
 
 import numpy as np
@@ -171,7 +172,175 @@ def wide_sum(g):
     return tf.reduce_mean(tf.add_n([x * weights(g, 8) for _ in range(g.randint(2, 8))]), 1)
 
 
+def rectified_layer(g, x, width):
+    y = g.mark(tf.nn.conv2d(x, weights(g, 1, 1, x.shape[-1], width) / 2, 1, "SAME"), False)
+    y = g.mark(tf.nn.bias_add(y, weights(g, width)), False) if g.chance(0.8) else y
+    return g.mark(g.choice((tf.nn.relu, tf.nn.relu, tf.nn.relu6, tf.nn.leaky_relu, tf.tanh))(y), False)
+
+
+def on_the_way(g, x):
+    """What may lie between a batch norm and the next layer, whether or not a fold may cross it."""
+    padding, axis = g.choice(("SAME", "VALID")), g.choice((-1, 3, 1))
+    size, sizes = min(2, *x.shape[1:3]), list(x.shape)
+    forms = [
+        lambda: tf.nn.max_pool2d(x, size, g.randint(1, 2), padding),
+        lambda: tf.nn.avg_pool2d(x, size, g.randint(1, 2), padding),
+        lambda: tf.pad(x, [[0, 0], [1, 0], [0, 1], [0, int(g.chance(0.2))]]),
+        lambda: tf.tile(x, g.sample([1, 1, 1, 2], 4)),
+        lambda: tf.reduce_mean(x, g.axis(4), keepdims=True),
+        lambda: tf.reshape(x, g.sample(sizes, 4)),
+        lambda: tf.concat(g.sample([x, g.choice((source(g, *sizes), tf.sin(x)))], 2), axis),
+        lambda: tf.concat([convolve(g, x, None, 1, "SAME"), x], 3),
+        lambda: ops.ResizeBilinear(images=x, size=[3, 4], align_corners=g.chance(0.5)),
+    ]
+    return g.mark(g.choice(forms)(), False)
+
+
+@network
+def norm_after_activation(g):
+    x = rectified_layer(g, image(g), g.randint(1, 3))
+    if g.chance(0.7):
+        x = g.mark(x * (weights(g, x.shape[-1]) + g.choice((0, 1, 1))), False)
+    x = tf.nn.bias_add(x, weights(g, x.shape[-1])) if g.chance(0.5) else x
+    while x.shape.rank == 4 and g.chance(0.6):
+        x = g.choice((affine, on_the_way, on_the_way))(g, x)
+
+    def read(x):
+        if x.shape.rank == 4 and g.chance(0.7):
+            return convolve(g, x)
+        rows, is_turned = tf.reshape(x, [x.shape[0], -1]), g.chance(0.5)
+        shape = [rows.shape[1], g.randint(1, 3)]
+        return tf.matmul(rows, weights(g, *(shape[::-1] if is_turned else shape)) / 4, transpose_b=is_turned)
+
+    return [finish(g, read(x)) if g.chance(0.8) else tf.sin(x) for _ in range(g.randint(1, 2))]
+
+
+@network
+def pooled_rectifier(g):
+    x = image(g)
+    x, slope = g.mark(tf.nn.bias_add(x, weights(g, x.shape[-1])), False), g.choice((0.1, 2.0, 0.0, -0.5))
+    forms = [
+        lambda: tf.nn.leaky_relu(x, slope),
+        lambda: tf.maximum(x, g.mark(slope * x, False)),
+        lambda: tf.where(x < 0, slope * x, x),
+        lambda: tf.compat.v1.where(x >= 0, x, x * slope),
+    ]
+    return tf.nn.max_pool2d(g.mark(g.choice(forms)(), False), g.randint(1, 3), 2, g.choice(("SAME", "VALID")))
+
+
+@network
+def quantized_weights(g):
+    def decoded(*shape):
+        dtype = g.choice((tf.quint8, tf.qint8))
+        codes = g.numpy.integers(0, 256, shape, np.uint8).view(dtype.as_numpy_dtype[0])
+        mode = g.choice(("MIN_COMBINED", "MIN_FIRST", "SCALED"))
+        return ops.Dequantize(input=tf.constant(codes, dtype), min_range=-0.03, max_range=0.04, mode=mode)
+
+    x, padding = image(g, 32), g.choice(("SAME", "VALID"))
+    forms = [
+        lambda: tf.nn.conv2d(x, decoded(3, 3, 32, 32), 1, padding),
+        lambda: tf.nn.depthwise_conv2d(x, decoded(4, 4, 32, 16), [1] * 4, padding),
+        lambda: tf.reshape(x, [-1, 32]) @ decoded(32, 256),
+    ]
+    y = g.mark(g.choice(forms)(), False)
+    return finish(g, y * decoded(y.shape[-1]))
+
+
+@network
+def unrolled_steps(g):
+    axis, units, sizes = g.randrange(3), g.randint(1, 2), [g.randint(1, 2), 3]
+    sizes.insert(axis, g.randint(4, 5))
+    w, u, b = weights(g, 3, 4 * units), weights(g, units, 4 * units), weights(g, 4 * units)
+    functions = g.choices((tf.sigmoid, tf.sigmoid, tf.sigmoid, tf.tanh, tf.identity), k=4)
+    has_bias, is_recurrent, states = g.chance(0.8), g.chance(0.7), []
+    for step in tf.unstack(source(g, *sizes), axis=g.choice((axis, axis - 3))):
+        z = step @ w + states[-1] @ u if states and is_recurrent else step @ w
+        with g.waiting() if g.chance(0.1) else contextlib.nullcontext():
+            z = tf.nn.bias_add(z, b) if has_bias else z
+        gates = tf.split(g.mark(z, False), 4, g.choice((1, -1)))
+        i, f, c, o = (function(gate) for function, gate in zip(functions, gates, strict=True))
+        states.append(g.mark(tf.tanh(i * c + f * o), False))
+    return states
+
+
+@network
+def upsampling(g):
+    batch, is_doubled = g.randint(1, 2), g.chance(0.6)
+    x = g.mark(source(g, batch, *((8, 9) if is_doubled else (1, 1)), g.randint(1, 3)), False)
+    size = [16, 18] if is_doubled else [3, 4]
+    times = [size[0] // x.shape[1], size[1] // x.shape[2]]
+    forms = [
+        lambda: ops.ResizeNearestNeighbor(images=x, size=size, align_corners=g.chance(0.3)),
+        lambda: tf.image.resize(x, size, g.choice(("nearest", "bilinear"))),
+        lambda: tf.repeat(g.mark(tf.repeat(x, times[0], 1), False), times[1], 2),
+        lambda: tf.repeat(tf.repeat(x, times[1], 2), times[0], 1),
+        lambda: tf.tile(x, [1, *times, 1]),
+    ]
+    parts = [g.mark(g.choice(forms)(), False), *(source(g, batch, *size, 2) for _ in range(g.randint(0, 2)))]
+    joined = g.mark(tf.concat(g.sample(parts, len(parts)), g.choice((3, -1))), False)
+    return finish(g, convolve(g, joined, 3 if is_doubled else 1, 1, g.choice(("SAME", "SAME", "VALID"))))
+
+
+@network
+def atrous(g):
+    rate, padding = g.randint(2, 3), g.choice(("SAME", "SAME", "VALID"))
+    height, width = g.choice((2, 3, 3)), g.choice((1, 3, 3))
+    if g.chance(0.2):
+        x = source(g, 2, g.randint(7, 9), 2)
+        return finish(g, tf.nn.convolution(x, weights(g, height, 2, 3), padding=padding, dilations=[rate]))
+    x = source(g, g.randint(1, 2), g.randint(10, 12), g.choice((11, 12)), 2)
+    if g.chance(0.3):
+        return finish(g, tf.nn.atrous_conv2d(x, weights(g, height, width, 2, 3), rate, padding))
+    x, kernel = rectified_layer(g, x, 6), weights(g, height, width, 6, 1)
+    x = g.mark(tf.nn.depthwise_conv2d(x, kernel, [1] * 4, padding, dilations=[rate, rate]), False)
+    x = tf.nn.relu6(g.mark(tf.nn.bias_add(x, weights(g, 6)), False))
+    return finish(g, tf.nn.conv2d(x, weights(g, 1, 1, 6, 2), 1, padding))
+
+
+@network
+def waveform(g):
+    x, taps = source(g, g.randint(1, 2), g.randint(18, 23), 1, 2), g.randint(16, 18)
+    strides, padding = [g.randint(1, 3), g.randint(1, 2)], g.choice(("SAME", "VALID"))
+    return finish(g, tf.nn.conv2d(x, g.choice((weights, source))(g, taps, 1, 2, 3), strides, padding))
+
+
+@network
+def pixel_classes(g):
+    return tf.nn.softmax(g.mark(source(g, *g.choice(([2048], [1, 32, 64])), g.randint(2, 3)), False))
+
+
+@network
+def feature_column(g):
+    ids = tf.sparse.from_dense(g.placeholder(g.numpy.integers(-1, 3, (g.randint(1, 4), g.randint(1, 3)))))
+    ids = tf.sparse.cross_hashed([ids, ids], num_buckets=3) if g.chance(0.4) else ids
+    combiner, default = g.choice(("sum", "mean", "sqrtn")), g.choice((None, None, 1))
+    return tf.nn.safe_embedding_lookup_sparse(weights(g, 3, g.randint(1, 2)), ids, None, combiner, default)
+
+
+@network
+def channels_first(g):
+    """As a converter writes it: each convolution lies between two transposes."""
+
+    def layer(x):
+        y = convolve(g, g.mark(tf.transpose(x, [0, 2, 3, 1]), False), None, 1, "SAME")
+        return tf.transpose(y, [0, 3, 1, 2])
+
+    forms = [
+        layer,
+        lambda x: x * weights(g, x.shape[1], 1, 1) + weights(g, *x.shape[g.randint(1, 3) :]),
+        lambda x: tf.nn.bias_add(x, weights(g, x.shape[1]), "NCHW"),
+        lambda x: tf.pad(x, [[0, 0], [0, g.randint(0, 1)], [1, 1], [1, 1]]),
+        lambda x: x * tf.sigmoid(tf.reduce_mean(x, g.sample(range(-4, 0), 2), keepdims=True)),
+        lambda x: tf.concat([activate(g, x), layer(x)], 1),
+    ]
+    x = layer(source(g, 2, 3, 4, 5))
+    for form in g.choices(forms, k=g.randint(1, 4)):
+        x = g.mark(form(x), False)
+    return layer(x) if g.chance(0.7) else tf.reduce_mean(x, g.sample(range(4), g.randint(1, 3)))
+
+
 MOTIFS = (
     *(convolutions, convolutions, downsampling, products, siblings, lookups, dense_activation, recurrence),
-    *(training, wide_sum),
+    *(training, wide_sum, norm_after_activation, pooled_rectifier, quantized_weights, unrolled_steps),
+    *(upsampling, atrous, waveform, pixel_classes, feature_column, channels_first),
 )

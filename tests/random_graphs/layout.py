@@ -123,6 +123,30 @@ def there_and_back(g):
     return tf.transpose(y, np.argsort(order)) if is_transposed else tf.reshape(y, list(x.shape))
 
 
+def transposed_zone(g):
+    """Ops between transposes, with side entries and side exits. They only move or compare elements."""
+    x = g.pick(least_rank=2)
+    rank = x.shape.rank
+    order = g.sample(range(rank), rank)
+    back = np.argsort(order)
+
+    def meet(g, y):
+        sizes = [y.shape[axis] for axis in back]
+        other = tf.transpose(g.fresh(y.dtype, sizes), order) if g.chance(0.5) else g.partner(y)
+        return tf.where(g.constant(tf.bool, g.partner_shape(y)), y, other) if other.shape == y.shape else y
+
+    def rotate(g, y):
+        axis = g.axis(rank)
+        return tf.concat(tf.split(y, [y.shape[axis] // 2, -1], axis)[::-1], axis)
+
+    y = g.mark(tf.transpose(x, order))
+    moves = (cut, stride, pad, tile, reverse, gather, reduce, concatenate, meet, meet, rotate)
+    for move in g.choices(moves, k=g.randint(1, 4)):
+        if y.shape.rank == rank and y.shape.num_elements() <= MAX_ELEMENTS:
+            y = g.mark(move(g, y))
+    return tf.transpose(y, back) if y.shape.rank == rank else y
+
+
 def split_and_join(g):
     x = g.pick(least_rank=1)
     axis = g.axis(x.shape.rank)
@@ -180,6 +204,7 @@ MOTIFS = (
     *[chain] * 5,
     windows,
     there_and_back,
+    transposed_zone,
     split_and_join,
     join_and_split,
     shapes,
