@@ -57,6 +57,8 @@ class Rewirer : Replacement {
     const Node& node = graph[heir];
     if (IsControlFlow(node.role()) && (!waits_.empty() || old().use_count(kControlPort) > 0))
       return false;
+    // Its other outputs may yet stand for nodes that must not wait for what this one did.
+    if (!waits_.empty() && node.output_count() > old().output_count()) return false;
     return editor.IsNew(graph, heir) && node.uses.empty() && !node.keep.any() &&
            node.role() != Role::kArg && !WouldAnchorOnItself();
   }

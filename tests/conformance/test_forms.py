@@ -96,6 +96,21 @@ def pad(x, pixels=0, channels=0):
     return tf.pad(x, [[0, 0], [pixels, 0], [0, pixels], [channels, 0]])
 
 
+def norm(y, name="norm"):
+    scale, offset, mean = (wave(4, phase=i) for i in range(3))
+    return raw.FusedBatchNormV3(
+        x=y, scale=scale, offset=offset, mean=mean, variance=mean + 2, is_training=False, name=name
+    )[0]
+
+
+def one_in_the_scope_of(name):
+    return tf.constant(1.0, name=f"{name}/Const")
+
+
+def added_channels_first(y, addend):
+    return tf.transpose(tf.transpose(y, [0, 3, 1, 2]) + addend, [0, 2, 3, 1])
+
+
 def siblings_in_a_branch(widths, taken):
     def body(x):
         def heads():
@@ -117,6 +132,17 @@ STOCK_FORMS = {
             lambda x: tf.nn.bias_add(0.0 - grouped(x), x[0, 0, 0]),
         ),
         "groups, one axis": (lambda x: biased(grouped_1d(x)), lambda x: shifted(grouped_1d(x))),
+        "broadcast after a bias": (
+            lambda x: biased(conv(x)) + wave(1, 6, 6, 1),
+            lambda x: shifted(conv(x)) + wave(1, 6, 6, 1),
+            lambda x: added_channels_first(biased(conv(x)), wave(6, 6)),
+        ),
+        "broadcast after an open bias": (lambda x: tf.nn.bias_add(x, x[0, 0, 0]) + wave(1),),
+        "scope of a norm": (
+            lambda x: norm(x) + tf.sin(x) * (x + one_in_the_scope_of("norm")),
+            lambda x: tf.sin(shifted(norm(x))),
+            lambda x: tf.multiply(norm(x), wave(4), "scaled") * tf.sin(x + one_in_the_scope_of("scaled")),
+        ),
     },
     "1": {
         "explicit, bias": (
@@ -148,12 +174,14 @@ def test_stock_tensorflow(grapnel, tmp_path, onednn):
     originals = list(map(on_image, bodies))
     cases = {**forms, **{("before", i): case for i, case in enumerate(originals)}}
     cases |= {("after", i): optimized(grapnel, case, "--pipeline=cpu") for i, case in enumerate(originals)}
+    # Two forms run and give wrong numbers.
     if onednn == "1":
-        # This one runs, with the bias along the wrong axis.
-        cases["right layout"] = on_image(lambda x: channels_first(x) - -wave(4, phase=2))
+        cases["right"] = on_image(lambda x: channels_first(x) - -wave(4, phase=2))
+    else:
+        cases["right"] = on_image(lambda x: norm(x) + tf.sin(x) * (x + 1.0))
     got = in_stock_tensorflow(tmp_path, onednn, cases)
     for name in forms:
-        assert got[name] is None or not np.allclose(got[name], got["right layout"], atol=1e-3), name
+        assert got[name] is None or not np.allclose(got[name], got["right"], atol=1e-3), name
     for i in range(len(originals)):
         assert got["after", i] is not None, i
         assert_same(got["before", i], got["after", i], 1e-5)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <string>
 
 #include "grapnel/sdk/forms.hpp"
 #include "table.h"
@@ -55,9 +56,23 @@ std::vector<Node> NewAmong(List<Output> values) {
   return nodes;
 }
 
+// Stock TensorFlow spells out a batch norm in nodes that it names after it, and overwrites any that
+// have those names. A new value may come to have the name of `node`.
+bool GivesTakenScopeToNorm(Node node, List<Output> values) {
+  constexpr std::string_view kNames[] = {
+      "/Const", "/Inv", "/Mul", "/Mul2", "/Offset", "/Scaled", "/VariancePlusEpsilon"};
+  const Node heir = values.empty() ? Node() : values[0].node();
+  return heir.is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3") &&
+         heir.use_count() == 0 && std::ranges::any_of(kNames, [&](std::string_view name) {
+           return node.graph().Find(std::string(node.name()).append(name)).alive();
+         });
+}
+
 }  // namespace
 
 std::string_view Objection(Node node, List<Output> values) {
+  if (GivesTakenScopeToNorm(node, values))
+    return "stock TensorFlow would overwrite a node that is named after a batch norm";
   const std::vector<Use> uses = node.uses();
   const Side after(NewAmong(values), values, uses);
   for (const Form& form : kForms) {

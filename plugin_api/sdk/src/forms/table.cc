@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "grapnel/graph.hpp"
+#include "grapnel/sdk/choice.hpp"
 #include "grapnel/sdk/layers.hpp"
 
 namespace grapnel::forms {
@@ -51,6 +52,21 @@ bool IsSumAfterExplicitDepthwise(Edge edge) {
   return IsExplicitDepthwise(edge.source) && edge.reader.is("Add", "AddV2");
 }
 
+// Stock TensorFlow lets the constant change places with the input of the BiasAdd that has its rank,
+// unless that is constant too. It looks at no sizes and no layout.
+bool IsBroadcastAfterBias(Edge edge) {
+  if (!IsBiasAdd(edge.source) || !edge.reader.is("Add", "AddV2")) return false;
+  const Output addend = edge.reader.input(1 - edge.slot);
+  const Output bias = edge.source.input(1);
+  const Shape shape = addend.shape();
+  const int rank = edge.source.output().facts().rank();
+  const bool is_first = layers::IsChannelsFirst(edge.source);
+  if (shape.rank() < 1 || !forms::IsComputedFromConstants(addend)) return false;
+  if (shape.rank() == 1)
+    return !forms::IsComputedFromConstants(bias) && (is_first || shape[0] != bias.shape()[0]);
+  return (rank < 0 || rank == shape.rank()) && shape[is_first ? 1 : -1] != bias.shape()[0];
+}
+
 bool IsPadOfChannelsBeforeConvolution(Edge edge) {
   if (edge.slot != 0 || !edge.source.is("Pad") || !edge.reader.is("Conv2D", "Conv3D") ||
       edge.reader.attr("padding").string() != "VALID") {
@@ -89,6 +105,9 @@ bool IsSliceOfHandles(Node node) {
 constexpr Form kTable[] = {
     {.reason = "stock TensorFlow would fuse a bias with a convolution that may have groups",
      .is_edge = IsFusedWithGroups},
+    {.reason =
+         "stock TensorFlow would move a constant that is broadcast into the BiasAdd before it",
+     .is_edge = IsBroadcastAfterBias},
     {.reason = "oneDNN would fuse a convolution with a bias along another axis",
      .is_edge = IsFusedAcrossLayouts},
     {.reason = "oneDNN would abort on a bias after a depthwise convolution with EXPLICIT padding",

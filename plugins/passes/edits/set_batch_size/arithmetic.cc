@@ -22,6 +22,13 @@ int64_t PlaceOf(const Labels& labels, int label) {
   return found == labels.end() ? -1 : found - labels.begin();
 }
 
+// Ops whose kernels want operands of one shape, or for BatchMatMul of one batch.
+bool TakesOneShape(Node node) {
+  return node.is("AddN", "ApproximateEqual", "BatchMatMul", "ClipByValue", "EluGrad", "InvGrad",
+                 "LeakyReluGrad", "ReciprocalGrad", "Relu6Grad", "ReluGrad", "RsqrtGrad",
+                 "SeluGrad", "SigmoidGrad", "SoftplusGrad", "SoftsignGrad", "SqrtGrad", "TanhGrad");
+}
+
 // Rows stay apart if their axis reaches the result, and all operands agree on it.
 bool Contract(Site& site, const std::vector<Labels>& operands, const Labels& result) {
   const size_t leader =
@@ -35,12 +42,8 @@ bool Contract(Site& site, const std::vector<Labels>& operands, const Labels& res
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     if (std::ranges::count(operands[slot], label) > 1) return site.Refuse(kMixesRows);
     const int64_t axis = PlaceOf(operands[slot], label);
-    // AddN and its kin take one shape, and so does the first form of BatchMatMul.
-    const bool broadcasts = label < 0 && !site.node.is("AddN", "BatchMatMul");
-    const bool is_scalar = operands[slot].empty();
-    const bool needs_one_shape = site.node.is("ClipByValue") && !is_scalar;
-    if (!site.Matches(leader, slot, axis, axis < 0 || (broadcasts && !needs_one_shape)))
-      return false;
+    const bool broadcasts = axis < 0 || (label < 0 && !TakesOneShape(site.node));
+    if (!site.Matches(leader, slot, axis, broadcasts)) return false;
   }
   return site.GivesRows(leader, PlaceOf(result, label));
 }

@@ -33,7 +33,8 @@ Output Absorb(const Sequel& sequel, const Channels& channels) {
   const Tensor offset = norm.input(2).constant();
   if (!offset && (!affine.Scales() || (affine.Shifts() && sequel.steps.size() == 1))) return {};
 
-  const Builder build(sequel.end());
+  // The new norm takes the name of the sequel's end, so no other node may be named after that.
+  const Builder build(norm);
   Affine scaling(channels.count());
   scaling.scale = affine.scale;
   std::vector<Output> inputs = norm.inputs();

@@ -49,6 +49,9 @@ bool MergeGates(Node split, Context context) {
   const auto is_odd = [&](Node activation) { return activation.op() != model.op(); };
   const auto odd = std::ranges::count_if(activations, is_odd);
   if (!model || odd > 1 || std::ssize(activations) < 2 + 2 * odd) return false;
+  // A NaN in the wasted share would reach the gradient, as it does anyway through these two.
+  const auto passes_nan = [&](Node own) { return !is_odd(own) || own.is("Sigmoid", "Tanh"); };
+  if (Model().is_trainable() && !std::ranges::all_of(activations, passes_nan)) return false;
   if (forms::MustKeepBits(split, context)) return false;
 
   Trial trial;

@@ -32,7 +32,7 @@ Output Transposed(Builder build, Output value, Ints permutation) {
 
 // Each member in turn becomes a transpose of its copy, which the next copies read across. So every
 // step keeps every value, and only the transposes on the border are left.
-bool Reorder(const Zone& zone, const Ints& permutation, NodeMap<bool>& is_taken, Context context) {
+bool Reorder(const Zone& zone, const Ints& permutation, Roster& roster, Context context) {
   Trial trial;
   const Ints inverse = Inverse(permutation);
   std::map<Output, Output> reordered;
@@ -49,7 +49,7 @@ bool Reorder(const Zone& zone, const Ints& permutation, NodeMap<bool>& is_taken,
     }
     const Node copy = member.Rebuild(std::move(inputs), permutation);
     if (!copy) return false;
-    is_taken[copy] = true;
+    roster.Take(copy);
     const Ints back = member.ResultPermutation(permutation);
     std::vector<Output> results = copy.outputs();
     for (Output& result : results) {
@@ -72,20 +72,18 @@ bool Reorder(const Zone& zone, const Ints& permutation, NodeMap<bool>& is_taken,
 // Tries the zones on both sides of each transpose. Returns whether the graph changed.
 bool Sweep(Graph graph, Context context) {
   bool changed = false;
-  // A node and its copy join one zone at most, so a sweep takes linear time.
-  NodeMap<bool> is_taken;
+  Roster roster;
   for (const Node transpose : graph.NodesWithOp("Transpose")) {
     const int rank = transpose.output().facts().rank();
     if (rank < 2 || rank > kernels::kMaxBroadcastRank) continue;
     std::vector<Node> neighbours = {transpose.input(0).node()};
     for (const Use& use : transpose.uses()) neighbours.push_back(use.reader);
     for (const Node neighbour : neighbours) {
-      if (!neighbour.alive() || is_taken[neighbour]) continue;
-      const std::optional<Member> seed = Member::Of(neighbour, rank);
+      const std::optional<Member> seed = roster.Enlist(neighbour, rank);
       if (!seed) continue;
-      const Zone zone(*seed, rank, is_taken);
+      const Zone zone(*seed, rank, roster);
       const std::optional<Ints> permutation = zone.BestPermutation();
-      if (!permutation || !Reorder(zone, *permutation, is_taken, context)) continue;
+      if (!permutation || !Reorder(zone, *permutation, roster, context)) continue;
       context.Count("ops reordered", std::ssize(zone.members()));
       changed = true;
     }

@@ -17,8 +17,16 @@ double Elements(Output tensor) {
 
 }  // namespace
 
-Zone::Zone(const Member& seed, int rank, NodeMap<bool>& is_taken) : rank_(rank) {
-  Grow(seed, is_taken);
+std::optional<Member> Roster::Enlist(Node node, int rank) {
+  if (!node.alive() || spent_ranks_[node][rank]) return std::nullopt;
+  spent_ranks_[node].set(rank);
+  std::optional<Member> member = Member::Of(node, rank);
+  if (member) Take(node);
+  return member;
+}
+
+Zone::Zone(const Member& seed, int rank, Roster& roster) : rank_(rank) {
+  Grow(seed, roster);
   Sort();
   FindBorder();
 }
@@ -39,12 +47,10 @@ bool Zone::IsExit(Node reader) const {
   return permutation && std::cmp_equal(permutation->size(), rank_) && reader.is_rewritable();
 }
 
-void Zone::Grow(const Member& seed, NodeMap<bool>& is_taken) {
-  std::set<Node> seen = {seed.node()};
+void Zone::Grow(const Member& seed, Roster& roster) {
   std::set<Output> followed;
   const auto consider = [&](Node node) {
-    if (is_taken[node] || !seen.insert(node).second) return;
-    if (std::optional<Member> member = Member::Of(node, rank_))
+    if (std::optional<Member> member = roster.Enlist(node, rank_))
       members_.push_back(*std::move(member));
   };
   const auto consider_readers = [&](Output tensor) {
@@ -55,7 +61,6 @@ void Zone::Grow(const Member& seed, NodeMap<bool>& is_taken) {
   for (size_t next = 0; next < members_.size(); ++next) {
     const Member member = members_[next];
     places_[member.node()] = next;
-    is_taken[member.node()] = true;
     for (const size_t slot : member.operands()) {
       const Output operand = member.node().input(slot);
       consider(operand.node());

@@ -3,6 +3,8 @@
 #ifndef GRAPNEL_PLUGINS_SINK_TRANSPOSES_ZONE_H_
 #define GRAPNEL_PLUGINS_SINK_TRANSPOSES_ZONE_H_
 
+#include <bitset>
+#include <grapnel/sdk/kernels.hpp>
 #include <map>
 #include <set>
 
@@ -20,10 +22,20 @@ struct Price {
   double elements = 0;
 };
 
+// Lets a node be looked at once for each rank and join one zone, so that a sweep takes linear time.
+class Roster {
+ public:
+  // None if `node` is no member, or was asked for or taken before.
+  std::optional<Member> Enlist(Node node, int rank);
+  void Take(Node node) { spent_ranks_[node].set(); }
+
+ private:
+  NodeMap<std::bitset<kernels::kMaxBroadcastRank + 1>> spent_ranks_;
+};
+
 class Zone {
  public:
-  // Leaves out the nodes that are taken, and takes its own.
-  Zone(const Member& seed, int rank, NodeMap<bool>& is_taken);
+  Zone(const Member& seed, int rank, Roster& roster);
 
   // Each after the members that make its operands.
   const std::vector<Member>& members() const { return members_; }
@@ -34,7 +46,7 @@ class Zone {
   std::optional<Ints> BestPermutation() const;
 
  private:
-  void Grow(const Member& seed, NodeMap<bool>& is_taken);
+  void Grow(const Member& seed, Roster& roster);
   void Sort();
   void FindBorder();
   bool Holds(Output tensor) const;
