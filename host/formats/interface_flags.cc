@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "host/formats/constant_text.h"
 #include "host/formats/interface.h"
-#include "host/values/literal.h"
 #include "host/values/suggestions.h"
 #include "host/values/tensor_proto.h"
 
@@ -108,25 +107,6 @@ absl::Status FixShape(Model& model, std::string_view text) {
   return absl::OkStatus();
 }
 
-// Null if the text does not spell a value of that type and shape. One open size is worked out.
-TensorPtr ParseValue(std::string_view text, DType type, const PartialShape& shape) {
-  std::string elements = absl::AsciiStrToLower(ToAbsl(text));
-  std::erase_if(elements, [](char letter) { return letter == '[' || letter == ']'; });
-  const int64_t count = type == GRAPNEL_DT_STRING ? 1 : std::ranges::count(elements, ',') + 1;
-  const bool is_list = type != GRAPNEL_DT_STRING && (count > 1 || text.starts_with('['));
-  Dims dims = shape.value_or(is_list ? Dims{count} : Dims{});
-  if (auto* open = std::ranges::find(dims, -1); open != dims.end()) {
-    *open = 1;
-    *open = count / std::max<int64_t>(ElementCount(dims).value_or(1), 1);
-    if (ElementCount(dims) != count) return nullptr;
-  }
-  if (text.empty() || (count > 1 && ElementCount(dims) != count)) return nullptr;
-  elements = (type == GRAPNEL_DT_STRING ? Quoted(text) : elements) + ']';
-  Scanner in(elements);
-  TensorPtr value = ParseElements(in, type, dims);
-  return in.ok() ? value : nullptr;
-}
-
 const SignatureTensor* FindInput(const Graph& graph, std::span<const Signature> signatures,
                                  Output tensor) {
   for (const Signature& signature : signatures) {
@@ -152,10 +132,12 @@ absl::Status FixValue(Model& model, const Assignment& given, const SignatureTens
   } else if (!shape) {
     shape = input->shape;
   }
-  const TensorPtr value = ParseValue(given.value, type, shape);
+  const TensorPtr value = ParseConstant(given.value, type, shape);
   if (!value) {
     return UsageError(place, ": that is no ", DTypeName(type), " value of the input's shape",
-                      shape && !ElementCount(*shape) ? "; --shape gives its open sizes" : "");
+                      shape && std::ranges::count(*shape, -1) > 1
+                          ? "; --shape gives its open sizes, and so do nested lists"
+                          : "");
   }
   const std::vector<Edge> controls(graph[id].controls().begin(), graph[id].controls().end());
   graph.SetEdges(id, controls, 0);
