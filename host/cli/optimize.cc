@@ -10,6 +10,7 @@
 #include "host/cli/gallery.h"
 #include "host/cli/html_report.h"
 #include "host/cli/provenance.h"
+#include "host/formats/asset_paths.h"
 #include "host/formats/extension.h"
 #include "host/formats/foreign_formats.h"
 #include "host/formats/replacing.h"
@@ -252,6 +253,7 @@ absl::Status Optimize(const Arguments& arguments) {
   progress.reset();
   if (!freezes) std::ranges::for_each(LinkWarnings(open.source, arguments.output), Warn);
   if (!freezes) WarnOfStaleObjects(open);
+  if (freezes) std::ranges::for_each(AssetPathWarnings(open.source, open.first()), Warn);
   std::ranges::for_each(ForeignNameWarnings(arguments.output), Warn);
 
   if (!arguments.quiet) {

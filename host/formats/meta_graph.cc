@@ -209,6 +209,19 @@ std::vector<std::string> MetaGraph::tags() const {
   return {tags.begin(), tags.end()};
 }
 
+std::map<std::string, std::string> MetaGraph::assets() const {
+  std::map<std::string, std::string> files;
+  for (const tensorflow::AssetFileDef& asset : rest_->asset_file_def())
+    files.emplace(asset.tensor_info().name(), asset.filename());
+  const auto older = rest_->collection_def().find("saved_model_assets");
+  if (older == rest_->collection_def().end()) return files;
+  for (const google::protobuf::Any& any : older->second.any_list().value()) {
+    if (tensorflow::AssetFileDef asset; asset.ParseFromString(any.value()))
+      files.emplace(asset.tensor_info().name(), asset.filename());
+  }
+  return files;
+}
+
 std::vector<Signature> MetaGraph::signatures() const {
   std::vector<Signature> signatures;
   for (const std::string& name : SortedKeys(rest_->signature_def())) {

@@ -44,6 +44,8 @@ class MetaGraph {
   // Sorted by name, without the entry that names the initializer.
   std::vector<Signature> signatures() const;
   const tensorflow::SavedObjectGraph& objects() const;
+  // The names of the files in `assets`, by the tensors that a loader feeds their paths to.
+  std::map<std::string, std::string> assets() const;
 
   // Drops the signatures but for these.
   absl::Status KeepSignatures(const std::vector<std::string>& names);

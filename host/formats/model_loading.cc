@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "host/formats/asset_paths.h"
 #include "host/formats/extension.h"
 #include "host/formats/foreign_formats.h"
 #include "host/formats/graph_def.h"
@@ -130,6 +131,7 @@ absl::StatusOr<LoadedModel> LoadOne(const Source& source, OpCatalog ops,
   }
   if (model.NodeCount() == 0 && model.capacity() == 1) return Error("the file holds no graph");
   RETURN_IF_ERROR(VerifyOrMend(loaded));
+  if (options.one_signature) PointAtOwnAssets(source, loaded);
   const std::vector<Capture> captures =
       loaded.meta ? FindCaptures(model, loaded.meta->objects()) : std::vector<Capture>();
   RETURN_IF_ERROR(BindAll(loaded, options));

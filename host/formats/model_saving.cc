@@ -56,12 +56,32 @@ std::set<std::string> KeysNeeded(const Model& model, const CheckpointFiles::Entr
   return keys;
 }
 
+// A loader fails on a checkpoint that lacks anything which the saver restores.
+absl::Status CheckRestorable(const LoadedModel& loaded) {
+  const Model& model = *loaded.model;
+  if (RestoreOpOf(model) == kNoNode) return absl::OkStatus();
+  for (const auto& [key, type] : KeysRestored(model).value_or(std::map<std::string, DType>())) {
+    ASSIGN_OR_RETURN(const CheckpointEntry* entry, loaded.checkpoint->Find(key));
+    if (entry->type == type) continue;
+    return Error(loaded.checkpoint->prefix().string(), ": it holds ", Quoted(key), " as ",
+                 DTypeName(entry->type), ", and the model restores it as ", DTypeName(type));
+  }
+  for (const Restoration& restored : FindRestorations(model)) {
+    const Node& variable = (*restored.graph)[restored.variable];
+    // To tell its size, the variable's type and shape are held against the checkpoint's.
+    if (IsVariable(variable)) RETURN_IF_ERROR(loaded.variables->SizeOf(variable).status());
+  }
+  return absl::OkStatus();
+}
+
 // Nothing if the source's own checkpoint will do. That is not opened if no pass has had a say.
 absl::StatusOr<std::optional<NewCheckpoint>> PlanCheckpoint(
     const Source& source, const std::vector<LoadedModel>& models) {
   CheckpointFiles* files = models.front().checkpoint.get();
   if (files == nullptr) return std::nullopt;
-  bool differs = source.folder.empty() || files->prefix() != source.folder / "variables/variables";
+  const bool is_foreign =
+      source.folder.empty() || files->prefix() != source.folder / "variables/variables";
+  bool differs = is_foreign;
   const auto has_say = [](const LoadedModel& loaded) {
     return HasReplacedTensors(*loaded.model) ||
            (loaded.model->IsDetached(GRAPNEL_PART_OBJECTS | GRAPNEL_PART_COLLECTIONS) &&
@@ -72,6 +92,7 @@ absl::StatusOr<std::optional<NewCheckpoint>> PlanCheckpoint(
   NewCheckpoint checkpoint = {files, {}};
   for (const LoadedModel& loaded : models) {
     if (loaded.model->IsDetached(GRAPNEL_PART_SAVER)) continue;
+    if (is_foreign) RETURN_IF_ERROR(CheckRestorable(loaded));
     ASSIGN_OR_RETURN(CheckpointContents replaced, ReplacedTensors(*loaded.model, *files));
     differs |= !replaced.empty();
     for (const std::string& key : KeysNeeded(*loaded.model, *index)) {
@@ -206,6 +227,11 @@ absl::Status SaveModels(const Source& source, const std::vector<LoadedModel>& mo
 absl::Status SaveNewSavedModel(const Source& source, const std::vector<LoadedModel>& models,
                                const Path& out) {
   const LoadedModel& loaded = models.front();
+  if (!loaded.checkpoint && !ListFolder(FolderOf(out) / "variables").empty()) {
+    return Error(FolderOf(out).string(),
+                 ": its SavedModel has variables, which would be lost, since ",
+                 source.path.string(), " brings none; choose another OUT, or remove that one");
+  }
   ASSIGN_OR_RETURN(const SideFiles side_files, SideFilesOfAll(models));
   WireWriter message;
   message.Varint(tensorflow::SavedModel::kSavedModelSchemaVersionFieldNumber, 1);
@@ -222,6 +248,12 @@ absl::Status SaveNewSavedModel(const Source& source, const std::vector<LoadedMod
 
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {
   const auto& [kind, bytes, was_text] = source.message;
+  const Path folder = FolderOf(out);
+  if (AsksForNewSavedModel(source, out) &&
+      (Exists(folder / "saved_model.pb") || Exists(folder / "saved_model.pbtxt"))) {
+    return Error(out.string(), ": it would break the SavedModel there, since ",
+                 source.path.string(), " is none; `grapnel optimize` makes one of it");
+  }
   if (kind == MessageKind::kListing) {
     RETURN_IF_ERROR(CheckDestination(source, false, out));
     ASSIGN_OR_RETURN(const std::vector<LoadedModel> models, LoadModels(source, ops, {}));

@@ -161,6 +161,12 @@ absl::StatusOr<SavedVariables::Location> SavedVariables::Locate(const Node& vari
     return Location{place, entry, *slice, slice->sizes};
   if (place->is_reshaped && ElementCount(*declared) == slice->elements())
     return Location{place, entry, *slice, *declared};
+  // The object of a ShardedVariable's shard has the key of the whole, which the saver restores into
+  // a variable of its own. Nothing says which rows are the shard's.
+  const auto is_whole = [&](const auto& other) {
+    return other.second.key == place->key && !other.second.slice.empty();
+  };
+  if (place->slice.empty() && std::ranges::any_of(places_, is_whole)) return Location();
   return mismatch("has the shape ", ShapeText(slice->sizes), ", not ", ShapeText(*declared));
 }
 

@@ -155,11 +155,11 @@ std::vector<Restoration> FindRestorations(const Model& model) {
   return found;
 }
 
-std::optional<std::set<std::string>> KeysRestored(const Model& model) {
+std::optional<std::map<std::string, DType>> KeysRestored(const Model& model) {
   const NodeId restore_op = RestoreOpOf(model);
   if (restore_op == kNoNode) return std::nullopt;
   const std::vector<bool> needed = NeededBy(model.main(), restore_op);
-  std::set<std::string> keys;
+  std::map<std::string, DType> keys;
   std::set<const Graph*> seen;
   for (std::vector<const Graph*> todo = {&model.main()}; !todo.empty();) {
     const Activation activation = {todo.back(), {}};
@@ -175,7 +175,7 @@ std::optional<std::set<std::string>> KeysRestored(const Model& model) {
         for (int64_t port = 0; std::cmp_less(port, node.output_count()); ++port) {
           std::optional<std::string> key = StringAt(OriginOf(activation, node, 1), port);
           if (!key) return std::nullopt;
-          keys.insert(*std::move(key));
+          keys.emplace(*std::move(key), node.output_type(static_cast<int32_t>(port)));
         }
       } else if (MayOpenCheckpoint(activation, node)) {
         return std::nullopt;

@@ -2,6 +2,7 @@
 #ifndef GRAPNEL_HOST_FORMATS_SAVER_H_
 #define GRAPNEL_HOST_FORMATS_SAVER_H_
 
+#include <map>
 #include <set>
 
 #include "host/graph/model.h"
@@ -37,8 +38,8 @@ std::vector<Restoration> FindRestorations(const Model& model);
 // No node unless a SaverDef that is not detached names one.
 NodeId RestoreOpOf(const Model& model);
 
-// Every key that the saver's restore op reads. Nothing if that is not certain.
-std::optional<std::set<std::string>> KeysRestored(const Model& model);
+// Every key that the saver's restore op reads, and as what. Nothing if that is not certain.
+std::optional<std::map<std::string, DType>> KeysRestored(const Model& model);
 
 // The function that a plain call runs on its inputs, else null.
 const Graph* PlainCallee(const Model& model, const Node& node);

@@ -171,3 +171,12 @@ def test_paths_with_spaces_and_other_letters(grapnel, saved_model, write, tmp_pa
     grapnel("optimize", source / "saved_model.pbtxt", "-o", "вы ход", *flags)
     assert (tmp_path / "вы ход/assets/words.txt").exists()
     assert "вы ход" in (tmp_path / "ré port.json").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["optimize", "convert"])
+def test_a_graph_def_does_not_destroy_a_saved_model(refused, write, saved_model, classifier, command):
+    index, graph = write("model/variables/variables.index", "values"), saved_model / "saved_model.pbtxt"
+    before = graph.read_bytes()
+    flags = ["--fetch=scores"] if command == "optimize" else []
+    assert "SavedModel" in refused(command, classifier, "-o", saved_model / "saved_model.pb", *flags)
+    assert (index.read_text(), graph.read_bytes()) == ("values", before)

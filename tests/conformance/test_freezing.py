@@ -1,5 +1,7 @@
 """Frozen GraphDefs of models that hold training code, and what the flags do to their interface."""
 
+import subprocess
+
 import numpy as np
 import pytest
 import reference
@@ -18,10 +20,13 @@ from reference.saved_models import (
     optimize,
     read_graph,
     refusal,
+    remarks,
     serve,
     through_both_loaders,
+    through_objects,
     wave,
 )
+from tensorflow.python.distribute.sharded_variable import ShardedVariable
 
 WRITES = {"Assign", "AssignSub", "AssignSubVariableOp", "AssignVariableOp"}
 
@@ -235,3 +240,54 @@ def test_a_mixed_precision_model_folds_as_a_float_one_does(grapnel, policy):
     frozen = optimize(grapnel, grapnel.scratch / "model", out="frozen.pb")
     assert ops_of(frozen) - {"Identity"} == {"Placeholder", "Const", "Cast", "MatMul", "BiasAdd", "Relu"}
     assert_same([network(X)["y"]], run_frozen(frozen, grapnel.scratch / "model"), 2e-2)
+
+
+def test_a_frozen_graph_reads_the_asset_of_its_model(grapnel):
+    words = grapnel.scratch / "words.txt"
+    words.write_text("a\nb\n")
+    with old_session() as runtime:
+        x = v1.placeholder(tf.string, [None], "x")
+        table = v1.lookup.StaticHashTable(
+            tf.lookup.TextFileInitializer(str(words), tf.string, -2, tf.int64, -1), -1
+        )
+        y, assets = tf.identity(table.lookup(x), "y"), v1.get_collection("asset_filepaths")
+        options = {"main_op": v1.tables_initializer(), "assets_collection": assets}
+        model = export_session(runtime, grapnel.scratch / "model", {"x": x}, y, **options)
+    words.write_text("b\na\n")
+    out = grapnel.scratch / "frozen.pb"
+    command = [reference.BINARY, "optimize", model, "-o", out, "--fetch=y,init_all_tables"]
+    warning = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert f'feed its path to "{assets[0].name}"' in warning
+    with reference.start(read_graph(out)) as runtime:
+        runtime.run("init_all_tables")
+        assert runtime.run("y:0", {"x:0": ["a", "b"]}).tolist() == [0, 1]
+
+
+def test_the_shards_of_a_variable_stay(grapnel):
+    module = tf.Module()
+    module.w, module.rows = (
+        tf.Variable(2.0),
+        ShardedVariable([tf.Variable(wave(2, 3)), tf.Variable(-wave(2, 3))]),
+    )
+    # Traced before it is saved, it captures the shards, and not the one variable that stands for them.
+    lookup = tf.function(
+        lambda x: {"y": x * module.w + tf.nn.embedding_lookup(module.rows, [0, 1])}, autograph=False
+    )
+    model = export(module, grapnel.scratch / "model", lookup.get_concrete_function(X_SPEC))
+    assert_same(through_objects(model), through_objects(optimize(grapnel, model, "--pipeline=serving")))
+    assert "no numbers or strings for it alone" in remarks(grapnel)
+
+
+def test_a_checkpoint_that_would_not_load_is_not_written(grapnel):
+    model = export_function(grapnel.scratch / "model", lambda own, x: x * own.w, w=tf.Variable(wave(3)))
+    others = {
+        "w/.ATTRIBUTES": tf.train.Checkpoint(model=tf.train.Checkpoint(w=tf.Variable(wave(3)))),
+        "has the shape [4], not [3]": tf.train.Checkpoint(w=tf.Variable(wave(4))),
+        "as int32": tf.train.Checkpoint(w=tf.Variable([1, 2, 3])),
+    }
+    for cause, checkpoint in others.items():
+        assert cause in refusal(
+            grapnel, model, "--checkpoint", checkpoint.write(str(grapnel.scratch / "other"))
+        )
+    fitting = tf.train.Checkpoint(w=tf.Variable(-wave(3))).write(str(grapnel.scratch / "fitting"))
+    assert_same([X * -wave(3)] * 2, through_both_loaders(optimize(grapnel, model, "--checkpoint", fitting)))

@@ -188,8 +188,9 @@ class Freezer {
       } else if (const std::string why = WhyNotConstant(nodes, flow); !why.empty()) {
         Leave(first, why);
       } else if (const int64_t bytes = model_.VariableSize(first); bytes < 0) {
-        Leave(first, model_.has_checkpoint() ? "the checkpoint holds no numbers or strings for it"
-                                             : "no --checkpoint gives its value");
+        Leave(first, model_.has_checkpoint()
+                         ? "the checkpoint holds no numbers or strings for it alone"
+                         : "no --checkpoint gives its value");
       } else {
         variables.push_back({nodes, std::min(bytes, kMaxTensorBytes + 1) * std::ssize(nodes)});
       }
