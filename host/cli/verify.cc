@@ -1,19 +1,20 @@
 // `grapnel verify`, and the same for `optimize --verify`.
 
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "host/cli/console.h"
 #include "host/cli/evaluation.h"
+#include "host/formats/signature_keys.h"
 
 namespace grapnel::host {
 namespace {
 
 absl::StatusOr<CompareOptions> CompareOptionsOf(const Arguments& arguments) {
   ASSIGN_OR_RETURN(NamedTensors inputs, ReadInputs(arguments));
-  return CompareOptions{arguments.load.interface, std::move(inputs),
-                        arguments.tolerance.value_or(kDefaultTolerance)};
+  return CompareOptions{arguments.load.interface, std::move(inputs), arguments.tolerance};
 }
 
 struct NamedModel {
@@ -29,9 +30,8 @@ absl::StatusOr<Comparison> CompareModels(const Workspace& workspace, const Named
 }
 
 // The flags speak of both models, and each takes those that a file of its kind can.
-absl::StatusOr<OpenModel> LoadSide(const Workspace& workspace, const Path& path,
+absl::StatusOr<OpenModel> LoadSide(const Workspace& workspace, const Source& source,
                                    LoadOptions options) {
-  ASSIGN_OR_RETURN(const Source source, Source::Open(path));
   if (source.message.kind != MessageKind::kSavedModel &&
       source.message.kind != MessageKind::kMetaGraph) {
     options.tags.clear();
@@ -42,8 +42,63 @@ absl::StatusOr<OpenModel> LoadSide(const Workspace& workspace, const Path& path,
   options.interface.feeds.clear();
   ASSIGN_OR_RETURN(std::vector<LoadedModel> graphs,
                    LoadModels(source, workspace.registry().ops(), options));
-  if (graphs.size() == 1) return OpenModel{source, std::move(graphs)};
-  return LoadToRun(workspace, path, options);
+  if (graphs.size() > 1) {
+    options.tags = {"serve"};
+    ASSIGN_OR_RETURN(graphs, LoadModels(source, workspace.registry().ops(), options));
+  }
+  return OpenModel{source, std::move(graphs)};
+}
+
+std::vector<Signature> SignaturesOf(const OpenModel& open) {
+  const LoadedModel& loaded = open.graphs[0];
+  return loaded.meta ? loaded.meta->signatures() : std::vector<Signature>();
+}
+
+// Whether the NAME of NAME=VALUE is a tensor that has not been made a constant already.
+bool HasOpenTensor(const OpenModel& open, const std::string& word) {
+  const Graph& graph = open.first().main();
+  const Output tensor =
+      FindTensor(graph, TensorName(std::string_view(word).substr(0, word.find('='))));
+  return tensor.node != kNoNode && graph[tensor.node].role() != Role::kConst;
+}
+
+// The word of --constant or --shape for this side, by its own keys or else by the other's. Empty if
+// it has no such input.
+std::vector<std::string> WordsFor(const OpenModel& side, const OpenModel& other,
+                                  const std::string& word) {
+  for (const OpenModel* keyed : {&side, &other}) {
+    if (keyed == &other && !SignaturesOf(side).empty()) break;
+    std::vector<std::string> words =
+        WithTensorNames(keyed->first().main(), SignaturesOf(*keyed), {.constants = {word}})
+            .constants;
+    std::erase_if(words, [&](const std::string& named) { return !HasOpenTensor(side, named); });
+    if (!words.empty()) return words;
+  }
+  return {};
+}
+
+// One model may have been made from the other with these very flags, and so lack their inputs.
+absl::StatusOr<std::array<LoadOptions, 2>> OptionsOfSides(const Workspace& workspace,
+                                                          const std::array<Source, 2>& sources,
+                                                          const LoadOptions& options) {
+  if (options.interface.constants.empty() && options.interface.shapes.empty())
+    return std::array{options, options};
+  LoadOptions plain = options;
+  plain.interface.constants.clear();
+  plain.interface.shapes.clear();
+  ASSIGN_OR_RETURN(const OpenModel first, LoadSide(workspace, sources[0], plain));
+  ASSIGN_OR_RETURN(const OpenModel second, LoadSide(workspace, sources[1], plain));
+  std::array sides = {plain, plain};
+  for (const auto flag : {&Interface::constants, &Interface::shapes}) {
+    for (const std::string& word : options.interface.*flag) {
+      std::array words = {WordsFor(first, second, word), WordsFor(second, first, word)};
+      // Loading then says what is wrong with it.
+      if (words[0].empty() && words[1].empty()) words[0] = {word};
+      for (const size_t side : {0, 1})
+        std::ranges::copy(words[side], std::back_inserter(sides[side].interface.*flag));
+    }
+  }
+  return sides;
 }
 
 std::string FormatError(double error) { return absl::StrFormat("%.3g", error); }
@@ -58,7 +113,10 @@ std::string Agreement(const Comparison& comparison) {
   for (const ComparedResult& result : comparison.results)
     largest = std::max(largest, result.deviation.relative());
   return Concat("same results in ", comparison.runs, comparison.runs == 1 ? " run" : " runs",
-                "; the largest relative error is ", FormatError(largest));
+                "; the largest relative error is ", FormatError(largest),
+                comparison.is_widened ? Concat(", within the ", FormatError(comparison.tolerance),
+                                               " that is allowed for computing with 16-bit floats")
+                                      : "");
 }
 
 void PrintComparison(const Comparison& comparison) {
@@ -74,10 +132,10 @@ void PrintComparison(const Comparison& comparison) {
   if (comparison.verdict == Verdict::kSame) PrintLine(Agreement(comparison));
 }
 
-Json ComparisonToJson(const Comparison& comparison, double tolerance) {
+Json ComparisonToJson(const Comparison& comparison) {
   constexpr const char* kVerdicts[] = {"same", "undecided", "different"};
   Json json = {{"verdict", kVerdicts[static_cast<int>(comparison.verdict)]},
-               {"tolerance", tolerance},
+               {"tolerance", comparison.tolerance},
                {"runs", comparison.runs},
                {"results", Json::array()},
                {"unmatched", comparison.unmatched}};
@@ -131,8 +189,13 @@ absl::Status Verify(const Arguments& arguments) {
   RETURN_IF_ERROR(workspace->Configure(arguments));
   ASSIGN_OR_RETURN(const CompareOptions options, CompareOptionsOf(arguments));
   const std::vector<std::string>& paths = arguments.operands;
-  ASSIGN_OR_RETURN(const OpenModel first, LoadSide(*workspace, paths[0], arguments.load));
-  ASSIGN_OR_RETURN(const OpenModel second, LoadSide(*workspace, paths[1], arguments.load));
+  std::array<Source, 2> sources;
+  for (const size_t side : {0, 1}) {
+    ASSIGN_OR_RETURN(sources[side], Source::Open(paths[side]));
+  }
+  ASSIGN_OR_RETURN(const auto sides, OptionsOfSides(*workspace, sources, arguments.load));
+  ASSIGN_OR_RETURN(const OpenModel first, LoadSide(*workspace, sources[0], sides[0]));
+  ASSIGN_OR_RETURN(const OpenModel second, LoadSide(*workspace, sources[1], sides[1]));
   ASSIGN_OR_RETURN(const Comparison comparison,
                    CompareModels(*workspace, {paths[0], first.graphs[0]},
                                  {paths[1], second.graphs[0]}, options));
@@ -141,8 +204,7 @@ absl::Status Verify(const Arguments& arguments) {
                 " of the tensors that nothing reads in ", paths[0], ", such as ",
                 Quoted(comparison.unmatched[0]), "; --fetch names the results"));
   }
-  arguments.json ? Write(DumpJson(ComparisonToJson(comparison, options.tolerance)))
-                 : PrintComparison(comparison);
+  arguments.json ? Write(DumpJson(ComparisonToJson(comparison))) : PrintComparison(comparison);
   if (comparison.verdict == Verdict::kSame) return absl::OkStatus();
   return comparison.verdict == Verdict::kDifferent ? Error("different: ", Explanation(comparison))
                                                    : Unsupported("undecided: ", comparison.reason);
@@ -167,6 +229,8 @@ absl::StatusOr<std::string> VerifyOptimized(const Arguments& arguments, const Wo
                    " changed a result, so nothing was written: ", Explanation(comparison));
     }
     total.runs += comparison.runs;
+    total.tolerance = std::max(total.tolerance, comparison.tolerance);
+    total.is_widened |= comparison.is_widened;
     std::ranges::copy(comparison.results, std::back_inserter(total.results));
   }
   return Agreement(total);

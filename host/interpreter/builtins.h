@@ -44,6 +44,9 @@ struct BuiltinOp {
   Builtin run;
 };
 
+// Whether it initializes a lookup table, in a way that the interpreter knows or not.
+bool FillsTable(const Node& node);
+
 // One table to a file.
 std::span<const BuiltinOp> CallOps();
 std::span<const BuiltinOp> ContainerOps();

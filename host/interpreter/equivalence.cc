@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "host/graph/order.h"
+#include "host/interpreter/input_hints.h"
 #include "host/interpreter/numbers.h"
 #include "host/interpreter/samples.h"
 
@@ -26,6 +27,15 @@ constexpr int64_t kIndexBounds[] = {100, 8, 2, 1};
 constexpr Spread kSpreadsOfRuns[] = {Spread::kOrdinary, Spread::kPositive, Spread::kLarge};
 // After this much, one run that says something is enough.
 constexpr int64_t kWorkOfRuns = 20'000'000;
+// Of the runs with keys and large indices, where the model is small and its batch is open.
+constexpr int64_t kWideBatch = 64;
+// How often such inputs are tried on the first model: as often as this much work allows, within
+// these.
+constexpr int64_t kWorkOfWidening = 8 * kWorkOfRuns;
+constexpr int64_t kLeastWideningTries = 6;
+constexpr int64_t kMostWideningTries = 64;
+// The tolerance for 16-bit floats, whose last place alone is past the default.
+constexpr double kLastPlaces = 4;
 // After this much, no more guesses are tried.
 constexpr int64_t kSeededElements = 200'000'000;
 // Of the first model's values, kept to find where the two part.
@@ -43,6 +53,48 @@ Dims Guessed(const PartialShape& declared, const ShapeGuess& guess) {
   return dims;
 }
 
+bool IsIndexType(DType type) {
+  constexpr DType kTypes[] = {GRAPNEL_DT_UINT8, GRAPNEL_DT_INT16,  GRAPNEL_DT_UINT16,
+                              GRAPNEL_DT_INT32, GRAPNEL_DT_UINT32, GRAPNEL_DT_INT64,
+                              GRAPNEL_DT_UINT64};
+  return std::ranges::count(kTypes, type) > 0;
+}
+
+// Weights that are only stored in 16 bits, and are moved or cast, round nothing.
+bool ComputesIn16Bits(const Node& node) {
+  constexpr std::string_view kProducts[] = {"MatMul",
+                                            "BatchMatMul",
+                                            "BatchMatMulV2",
+                                            "BatchMatMulV3",
+                                            "Einsum",
+                                            "Conv2D",
+                                            "Conv3D",
+                                            "DepthwiseConv2dNative",
+                                            "Conv2DBackpropInput",
+                                            "BiasAdd",
+                                            "AddN",
+                                            "Sum",
+                                            "Mean",
+                                            "AvgPool",
+                                            "Softmax",
+                                            "FusedBatchNormV2",
+                                            "FusedBatchNormV3",
+                                            "_FusedMatMul",
+                                            "_FusedConv2D"};
+  if (node.is_opaque() || node.role() != Role::kPlain || node.input_count == 0 ||
+      node.output_count() == 0)
+    return false;
+  const DType type = node.output_type(0);
+  return (type == GRAPNEL_DT_HALF || type == GRAPNEL_DT_BFLOAT16) &&
+         std::ranges::count(node.typing->inputs, type) > 0 &&
+         (node.has(GRAPNEL_TRAIT_ELEMENTWISE) || std::ranges::count(kProducts, node.op.view()) > 0);
+}
+
+bool HasWritten(const Evaluation& evaluation) {
+  return std::ranges::any_of(evaluation.variables,
+                             [](const auto& entry) { return entry.second.was_written; });
+}
+
 // One entry, bound to both models.
 class EntryComparison {
  public:
@@ -52,20 +104,21 @@ class EntryComparison {
         entry_(entry),
         options_(options),
         comparison_(comparison),
-        first_result_(comparison.results.size()) {
+        first_result_(comparison.results.size()),
+        tolerance_(options.tolerance.value_or(kDefaultTolerance)) {
     run_.seeds_variables = !first.model().checkpoint && !second.model().checkpoint;
   }
 
   absl::Status Run() {
     RETURN_IF_ERROR(BindOutputs());
+    if (names_.empty()) return absl::OkStatus();
     RETURN_IF_ERROR(BindInputs());
     const bool seeds = std::ranges::any_of(inputs_, [](const Input& in) { return !in.given; });
     absl::Status refusal;
     int64_t work = 0;
     for (const Spread spread :
          std::span(kSpreadsOfRuns).first(seeds ? std::size(kSpreadsOfRuns) : 1)) {
-      if (comparison_.verdict == Verdict::kDifferent || (has_evidence_ && work > kWorkOfRuns))
-        break;
+      if (IsRefuted() || (has_evidence_ && blank_results_.empty() && work > kWorkOfRuns)) break;
       absl::StatusOr<Evaluation> expected = RunFirst(spread);
       if (absl::IsUnimplemented(expected.status()) && !run_.is_tolerant) {
         // The results that do not need the op may still differ.
@@ -78,6 +131,17 @@ class EntryComparison {
       work += expected->work;
       RETURN_IF_ERROR(CompareWith(*expected));
       if (options_.records && spread != Spread::kLarge) Record(*expected);
+      if (work_of_run_ > 0 || options_.records) continue;
+      accepted_ = sides_[0].feeds;
+      accepted_choice_ = last_;
+      work_of_run_ = std::max<int64_t>(expected->work, 1);
+    }
+    if (!IsRefuted() && writes_state_ && !options_.records) RETURN_IF_ERROR(CompareRepeated());
+    if (!IsRefuted() && !accepted_.empty()) RETURN_IF_ERROR(CompareOnWideInputs());
+    if (has_evidence_ && !blank_results_.empty() && !options_.records) {
+      Note(Verdict::kUndecided,
+           Concat(*blank_results_.begin(),
+                  " holds no finite number; --inputs may give inputs that it takes"));
     }
     if (has_evidence_ || comparison_.verdict != Verdict::kSame) return absl::OkStatus();
     if (!seeds && !refusal.ok() && !IsUndecided(refusal)) return refusal;
@@ -93,6 +157,10 @@ class EntryComparison {
     std::vector<Output> fetches;
     std::vector<Feed> feeds;
   };
+  struct SeedingChoice {
+    ShapeGuess guess = {};
+    int64_t bound = 0;
+  };
   struct Input {
     // The second has no node if that model has ceased to need it.
     std::array<Output, 2> tensors;
@@ -101,6 +169,8 @@ class EntryComparison {
 
   const Program& first() const { return sides_[0].program; }
   const Program& second() const { return sides_[1].program; }
+
+  bool IsRefuted() const { return comparison_.verdict == Verdict::kDifferent; }
 
   void Note(Verdict verdict, absl::string_view reason) {
     if (verdict <= comparison_.verdict) return;
@@ -117,6 +187,13 @@ class EntryComparison {
         comparison_.unmatched.push_back(port.name);
         continue;
       }
+      if (!port.key.empty() && found[1].node == kNoNode &&
+          second().HasSignature(entry_.signature)) {
+        Note(Verdict::kDifferent,
+             Concat(second().name(), ": its signature ", Quoted(entry_.signature),
+                    " has no result ", Quoted(port.key)));
+        continue;
+      }
       for (const size_t side : {0, 1}) {
         if (found[side].node == kNoNode)
           return Error(sides_[side].program.name(), ": it has no result ", Quoted(port.name));
@@ -124,7 +201,7 @@ class EntryComparison {
       }
       names_.push_back(port.key.empty() ? port.name : port.key);
     }
-    if (!names_.empty()) return absl::OkStatus();
+    if (!names_.empty() || IsRefuted()) return absl::OkStatus();
     return Error(first().name(), " and ", second().name(),
                  " have no result in common; --fetch names one");
   }
@@ -144,6 +221,17 @@ class EntryComparison {
     return sides_[side].program.MissingInputs(sides_[side].fetches, fed);
   }
 
+  // Keras numbers the inputs that have no name, so two exports of one model differ in that key.
+  void PairLoneInputs() {
+    if (!first().HasSignature(entry_.signature) || !second().HasSignature(entry_.signature)) return;
+    const auto is_lone = [](const Input& input) { return input.tensors[1].node == kNoNode; };
+    const std::vector<Output> missing = MissingInputs(1);
+    if (missing.size() != 1 || std::ranges::count_if(inputs_, is_lone) != 1) return;
+    Input& lone = *std::ranges::find_if(inputs_, is_lone);
+    if (first().graph().TypeOf(lone.tensors[0]) == second().graph().TypeOf(missing[0]))
+      lone.tensors[1] = missing[0];
+  }
+
   absl::Status BindInputs() {
     for (const Entry::Port& port : entry_.inputs) {
       const Output tensor = first().Find(entry_, port, true);
@@ -160,6 +248,7 @@ class EntryComparison {
         return Error(second().name(), ": it has no tensor ", Quoted(name), " to feed");
     }
     for (const Output tensor : MissingInputs(0)) InputFor(tensor);
+    PairLoneInputs();
     if (const std::vector<Output> missing = MissingInputs(1); !missing.empty()) {
       return Error(second().name(), ": it needs the input ", Quoted(second().NameOf(missing[0])),
                    ", which ", first().name(), " does not");
@@ -198,6 +287,84 @@ class EntryComparison {
     return feeds;
   }
 
+  absl::StatusOr<Evaluation> RunFirstOn(const std::vector<Feed>& feeds) {
+    RunOptions options = run_;
+    if (!options_.tolerance) {
+      options.observer = [&](const Graph& graph, NodeId id, std::span<Value> /*outputs*/) {
+        if (!ComputesIn16Bits(graph[id])) return;
+        tolerance_ =
+            std::max(tolerance_, kLastPlaces * FloatFormatOf(graph[id].output_type(0))->epsilon);
+        comparison_.is_widened = true;
+      };
+    }
+    return first().Run(feeds, sides_[0].fetches, options);
+  }
+
+  // What a run has written shows in the next, even if the other model has no such variable.
+  absl::Status CompareRepeated() {
+    sides_[0].feeds = accepted_;
+    run_.is_repeated = true;
+    const absl::StatusOr<Evaluation> expected = RunFirstOn(accepted_);
+    if (expected.ok()) RETURN_IF_ERROR(CompareWith(*expected));
+    run_.is_repeated = false;
+    return absl::OkStatus();
+  }
+
+  // Small integers and digits reach few rows of an embedding, and no key of a table.
+  absl::Status CompareOnWideInputs() {
+    std::vector<size_t> discrete;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const DType type = accepted_[i].value->dtype;
+      if (!inputs_[i].given && (type == GRAPNEL_DT_STRING || IsIndexType(type)))
+        discrete.push_back(i);
+    }
+    if (discrete.empty()) return absl::OkStatus();
+    InputHints hints;
+    for (const Side& side : sides_) hints.Add(side.program.model());
+    if (work_of_run_ < kWorkOfRuns / kWideBatch) {
+      ShapeGuess guess = accepted_choice_.guess;
+      guess.batch = kWideBatch;
+      const absl::StatusOr<std::vector<Feed>> feeds =
+          Seed(Spread::kOrdinary, guess, accepted_choice_.bound);
+      if (feeds.ok() && RunFirstOn(*feeds).ok()) accepted_ = *feeds;
+    }
+    Random random(1);
+    RETURN_IF_ERROR(CompareOnChanged(
+        discrete, 1, [&](const Tensor& like, size_t) { return hints.SampleKeys(like, random); }));
+    const std::vector<int64_t> bounds = hints.IndexBounds();
+    return CompareOnChanged(discrete, bounds.size(), [&](const Tensor& like, size_t choice) {
+      return IsIndexType(like.dtype)
+                 ? Sample(like.dtype, like.shape(), Spread::kOrdinary, bounds[choice], random)
+                 : nullptr;
+    });
+  }
+
+  // Each input has a range of its own, so each in turn gets the first choice that the model takes.
+  // `sample` gives null for an input that it has nothing for.
+  absl::Status CompareOnChanged(std::span<const size_t> places, size_t choices,
+                                const std::function<TensorPtr(const Tensor&, size_t)>& sample) {
+    int64_t tries =
+        std::clamp(kWorkOfWidening / work_of_run_, kLeastWideningTries, kMostWideningTries);
+    sides_[0].feeds = accepted_;
+    std::optional<Evaluation> expected;
+    for (const size_t place : places) {
+      for (size_t choice = 0; choice < choices && tries > 0 && !IsRefuted(); ++choice) {
+        std::vector<Feed> feeds = sides_[0].feeds;
+        feeds[place].value = sample(*accepted_[place].value, choice);
+        if (!feeds[place].value) break;
+        --tries;
+        absl::StatusOr<Evaluation> evaluation = RunFirstOn(feeds);
+        // The integer is a size or a count of turns, and each further try could take as long.
+        if (absl::IsResourceExhausted(evaluation.status())) break;
+        if (!evaluation.ok()) continue;
+        expected = *std::move(evaluation);
+        sides_[0].feeds = std::move(feeds);
+        break;
+      }
+    }
+    return expected ? CompareWith(*expected) : absl::OkStatus();
+  }
+
   // Leaves in `feeds` the first guess that the model takes.
   absl::StatusOr<Evaluation> RunFirst(Spread spread) {
     bool has_open_sizes = false;
@@ -215,8 +382,8 @@ class EntryComparison {
            std::span(kIndexBounds).first(has_indices ? std::size(kIndexBounds) : 1)) {
         if (!refusal.ok() && seeded_elements_ > kSeededElements) return refusal;
         ASSIGN_OR_RETURN(sides_[0].feeds, Seed(spread, guess, bound));
-        absl::StatusOr<Evaluation> evaluation =
-            first().Run(sides_[0].feeds, sides_[0].fetches, run_);
+        last_ = {guess, bound};
+        absl::StatusOr<Evaluation> evaluation = RunFirstOn(sides_[0].feeds);
         if (evaluation.ok() || absl::IsUnimplemented(evaluation.status())) return evaluation;
         refusal.Update(evaluation.status());
         // Each further guess could take as long.
@@ -245,6 +412,8 @@ class EntryComparison {
       lone_variable_ = name;
     }
     ++comparison_.runs;
+    comparison_.tolerance = std::max(comparison_.tolerance, tolerance_);
+    writes_state_ |= HasWritten(expected) || HasWritten(*actual);
     for (size_t i = 0; i < names_.size(); ++i) {
       const absl::StatusOr<TensorPtr>& wanted = expected.results[i];
       const absl::StatusOr<TensorPtr>& got = actual->results[i];
@@ -253,9 +422,10 @@ class EntryComparison {
             wanted.ok() ? At(second().name(), got.status()) : At(first().name(), wanted.status());
         Note(wanted.ok() && !IsUndecided(why) ? Verdict::kDifferent : Verdict::kUndecided,
              why.message());
-      } else if (*wanted && *got && !CompareResult(names_[i], **wanted, **got) &&
-                 comparison_.parting_node.empty()) {
-        comparison_.parting_node = FindPartingNode(sides_[1].fetches[i].node);
+      } else if (*wanted && *got) {
+        NoteEvidence(names_[i], **wanted);
+        if (!CompareResult(names_[i], **wanted, **got) && comparison_.parting_node.empty())
+          comparison_.parting_node = FindPartingNode(sides_[1].fetches[i].node);
       }
     }
     for (const auto& [name, state] : expected.variables) {
@@ -276,12 +446,25 @@ class EntryComparison {
     }
   }
 
+  // Inputs that the user gave are what matters to them, whatever comes out.
+  bool AreAllGiven() const {
+    return std::ranges::all_of(inputs_, [](const Input& input) { return !!input.given; });
+  }
+
+  void NoteEvidence(const std::string& name, const Tensor& result) {
+    if (result.elements == 0 || AreAllGiven() || telling_results_.contains(name)) return;
+    if (!Deviation::Between(result, result).has_finite) {
+      blank_results_.insert(name);
+      return;
+    }
+    telling_results_.insert(name);
+    blank_results_.erase(name);
+  }
+
   bool CompareResult(const std::string& name, const Tensor& wanted, const Tensor& got) {
     const Deviation deviation = Deviation::Between(wanted, got);
-    const bool is_same = deviation.IsWithin(options_.tolerance);
-    // Inputs that the user gave are what matters to them, whatever comes out.
-    has_evidence_ |= deviation.has_finite ||
-                     std::ranges::all_of(inputs_, [](const Input& input) { return !!input.given; });
+    const bool is_same = deviation.IsWithin(tolerance_);
+    has_evidence_ |= deviation.has_finite || AreAllGiven();
     ComparedResult result = {entry_.signature,
                              name,
                              TypeAndShape(wanted),
@@ -332,7 +515,7 @@ class EntryComparison {
     options.observer = [&](const Graph& graph, NodeId id, std::span<Value> outputs) {
       const TensorPtr value = first_value(graph, outputs);
       if (const auto wanted = value ? kept.extract(graph[id].name) : decltype(kept)::node_type())
-        agrees[id] = Deviation::Between(*wanted.mapped(), *value).IsWithin(options_.tolerance);
+        agrees[id] = Deviation::Between(*wanted.mapped(), *value).IsWithin(tolerance_);
     };
     second().Run(sides_[1].feeds, sides_[1].fetches, options).IgnoreError();
     return agrees;
@@ -360,11 +543,23 @@ class EntryComparison {
   const CompareOptions& options_;
   Comparison& comparison_;
   size_t first_result_;
+  double tolerance_;
   RunOptions run_;
   std::vector<std::string> names_;
   std::vector<Input> inputs_;
   int64_t seeded_elements_ = 0;
+  // How the inputs of the last run were seeded.
+  SeedingChoice last_;
+  // The first inputs that the first model took, and how they were seeded.
+  std::vector<Feed> accepted_;
+  SeedingChoice accepted_choice_;
+  // Of that run, or 0 before it.
+  int64_t work_of_run_ = 0;
+  bool writes_state_ = false;
   bool has_evidence_ = false;
+  // Results that have held a finite number, and those that have held only others.
+  std::set<std::string> telling_results_;
+  std::set<std::string> blank_results_;
   // One that was seeded in the first model, and that the second may hold as a constant.
   std::string lone_variable_;
 };
@@ -391,7 +586,7 @@ absl::StatusOr<Comparison> Compare(const Program& first, const Program& second,
     if (std::ranges::none_of(entries, has_it))
       return Error(first.name(), ": it has no tensor ", Quoted(input.name), " to feed");
   }
-  Comparison comparison;
+  Comparison comparison = {.tolerance = options.tolerance.value_or(kDefaultTolerance)};
   for (const Entry& entry : entries)
     RETURN_IF_ERROR(EntryComparison(first, second, entry, options, comparison).Run());
   return comparison;

@@ -43,6 +43,10 @@ struct Comparison {
   // Results of the first model that nothing asked for, and that the second lacks.
   std::vector<std::string> unmatched;
   int runs = 0;
+  // The widest that a result was held to.
+  double tolerance = 0;
+  // That is more than the default, since the first model computes with 16-bit floats.
+  bool is_widened = false;
   // If the options ask for them: those on inputs of ordinary size.
   std::vector<RecordedRun> recorded;
 };
@@ -51,7 +55,8 @@ struct CompareOptions {
   Interface interface;
   // Inputs that are not among them are seeded.
   NamedTensors inputs;
-  double tolerance = kDefaultTolerance;
+  // Unless it is set, it follows from the floats that the first model computes with.
+  std::optional<double> tolerance;
   bool records = false;
 };
 

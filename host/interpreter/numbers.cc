@@ -23,9 +23,11 @@ void WithFloatType(DType type, Use use) {
 std::optional<FloatFormat> FloatFormatOf(DType type) {
   std::optional<FloatFormat> format;
   WithFloatType(type, [&]<typename T>(T) {
-    format = {static_cast<double>(Eigen::NumTraits<T>::epsilon()),
-              static_cast<double>(std::numeric_limits<T>::min()),
-              static_cast<int>(grapnel_dtype_size(type) / sizeof(T))};
+    // What Eigen gives for half is an eighth of the gap.
+    format = {
+        type == GRAPNEL_DT_HALF ? 0x1p-10 : static_cast<double>(Eigen::NumTraits<T>::epsilon()),
+        static_cast<double>(std::numeric_limits<T>::min()),
+        static_cast<int>(grapnel_dtype_size(type) / sizeof(T))};
   });
   return format;
 }

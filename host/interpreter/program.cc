@@ -52,6 +52,21 @@ absl::Status RunEntryPoints(Model& model, Interpreter& interpreter, int32_t kind
   return done.status();
 }
 
+// A frozen graph has no loader, so whoever runs it fills its tables first.
+void FillTables(const Model& model, Interpreter& interpreter) {
+  if (model.is_meta_graph && !model.IsDetached(GRAPNEL_PART_INITIALIZERS)) return;
+  const Graph& graph = model.main();
+  const bool was_tolerant = std::exchange(interpreter.is_tolerant, true);
+  for (NodeId id = 0; id < graph.capacity(); ++id) {
+    if (!FillsTable(graph[id]) || !UnfedInputs(graph, {{id, kControlPort}}, {}).empty()) continue;
+    Request request;
+    request.targets.push_back(id);
+    // It matters only if the table is read, which then fails.
+    interpreter.Run(graph, request, {}).IgnoreError();
+  }
+  interpreter.is_tolerant = was_tolerant;
+}
+
 void AppendPorts(const std::vector<SignatureTensor>& tensors, std::vector<Entry::Port>& ports) {
   for (const SignatureTensor& tensor : tensors) {
     for (size_t part = 0; part < tensor.names.size(); ++part)
@@ -110,12 +125,11 @@ std::vector<Entry> Program::Entries(const Interface& interface) const {
 Output Program::Find(const Entry& entry, const Entry::Port& port, bool is_input) const {
   std::string name = port.name;
   for (const Signature& signature : port.key.empty() ? std::vector<Signature>() : signatures()) {
-    for (const SignatureTensor& tensor : is_input ? signature.inputs : signature.outputs) {
-      if (signature.name == entry.signature && tensor.key == port.key &&
-          port.part < tensor.names.size()) {
-        name = tensor.names[port.part];
-      }
-    }
+    if (signature.name != entry.signature) continue;
+    const std::vector<SignatureTensor>& tensors = is_input ? signature.inputs : signature.outputs;
+    const auto found = std::ranges::find(tensors, port.key, &SignatureTensor::key);
+    if (found == tensors.end() || port.part >= found->names.size()) return {};
+    name = found->names[port.part];
   }
   const Output tensor = FindTensor(graph(), TensorName(name));
   // A frozen graph may have been given the keys for names.
@@ -179,6 +193,7 @@ absl::StatusOr<Evaluation> Program::RunFresh(std::span<const Feed> feeds,
   // fails too.
   const absl::Status restored = Restore(model(), interpreter);
   RETURN_IF_ERROR(RunEntryPoints(model(), interpreter, GRAPNEL_ENTRY_INITIALIZER));
+  FillTables(model(), interpreter);
   for (const auto& entry : interpreter.Variables()) entry.second->was_written = false;
 
   Request request;
@@ -191,6 +206,7 @@ absl::StatusOr<Evaluation> Program::RunFresh(std::span<const Feed> feeds,
     fetch.port == kControlPort ? request.targets.push_back(fetch.node)
                                : request.fetches.push_back(fetch);
   interpreter.is_tolerant = options.is_tolerant;
+  if (options.is_repeated) RETURN_IF_ERROR(interpreter.Run(graph(), request, values).status());
   interpreter.observer = options.observer;
   const int64_t ops_before = interpreter.op_count();
   const auto start = std::chrono::steady_clock::now();

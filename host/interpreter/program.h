@@ -48,11 +48,13 @@ struct Evaluation {
   int64_t work = 0;
 };
 
-// As the fields of Interpreter.
 struct RunOptions {
+  // As the fields of Interpreter.
   bool is_tolerant = false;
   bool seeds_variables = false;
   decltype(Interpreter::observer) observer;
+  // The run is made once before, unobserved, and starts from the state that this has left.
+  bool is_repeated = false;
 };
 
 // Gives the variables their values from the checkpoint, if there is one.

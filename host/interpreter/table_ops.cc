@@ -87,6 +87,14 @@ constexpr BuiltinOp kTableOps[] = {
 
 }  // namespace
 
+bool FillsTable(const Node& node) {
+  constexpr std::string_view kOps[] = {
+      "InitializeTable",           "InitializeTableV2",           "LookupTableImport",
+      "LookupTableImportV2",       "InitializeTableFromTextFile", "InitializeTableFromTextFileV2",
+      "InitializeTableFromDataset"};
+  return node.alive && std::ranges::count(kOps, node.op.view()) > 0;
+}
+
 std::span<const BuiltinOp> TableOps() { return kTableOps; }
 
 }  // namespace grapnel::host

@@ -5,6 +5,17 @@ from typing import Any
 
 # They call back into this process, and hold its objects by tokens that no file can stand for.
 _PYTHON_OPS = frozenset({"EagerPyFunc", "PyFunc", "PyFuncStateless"})
+TABLE_FILLS = frozenset(
+    {
+        "InitializeTable",
+        "InitializeTableV2",
+        "InitializeTableFromTextFile",
+        "InitializeTableFromTextFileV2",
+        "InitializeTableFromDataset",
+        "LookupTableImport",
+        "LookupTableImportV2",
+    }
+)
 
 
 def all_nodes(graph_def: Any) -> Iterator[Any]:
