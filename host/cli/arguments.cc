@@ -52,7 +52,8 @@ void AddInputsFlag(CLI::App& app, Arguments& a, const char* help) {
 }
 
 void AddToleranceFlag(CLI::App& app, Arguments& a) {
-  app.add_option("--tolerance", a.tolerance, "Of a float result's largest value; 3e-4 unless set")
+  app.add_option("--tolerance", a.tolerance,
+                 "Of a float result's largest value; unless set 3e-4, or more for 16 bits")
       ->type_name("SHARE")
       ->check(CLI::NonNegativeNumber.description(""));
 }
@@ -80,6 +81,8 @@ void AddRunFlags(CLI::App& app, Arguments& a) {
   app.add_option("--batch", a.batch, "Give the inputs this batch size; -1 leaves it open")
       ->type_name("N|-1");
   app.add_flag("--clear-devices", a.clears_devices, "Pin no node to a device");
+  app.add_flag("--trainable", a.is_trainable,
+               "Keep the gradients of a graph without variables too");
   app.add_option("--checkpoint", a.load.checkpoint,
                  "Values for the variables: a checkpoint's prefix, folder, index or shard")
       ->type_name("PATH");

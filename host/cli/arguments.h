@@ -27,6 +27,7 @@ struct Arguments {
   std::string memory_limit;
   std::optional<int64_t> batch;
   bool clears_devices = false;
+  bool is_trainable = false;
   std::vector<std::string> reports;
   bool in_process = false;
   bool quiet = false;

@@ -58,7 +58,8 @@ absl::Status Workspace::Configure(const Arguments& arguments, std::string_view f
       machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices"), pipeline_.devices));
   settings_ = {.in_process = arguments.in_process,
                .bisect = arguments.bisect,
-               .explained = arguments.explained};
+               .explained = arguments.explained,
+               .is_trainable = arguments.is_trainable};
   if (arguments.check == "none") settings_.checked = CheckedPasses::kNone;
   if (arguments.check == "all") settings_.checked = CheckedPasses::kAll;
   if (!arguments.memory_limit.empty()) {

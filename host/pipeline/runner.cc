@@ -21,9 +21,13 @@ double Now() {
 
 // A bare graph can be trained for as long as it has variables. Judging it before each pass, and not
 // once, lets a run finish what a second run would do after the last variable has gone.
-void MarkTrainable(Model& model) {
+void MarkTrainable(Model& model, bool is_declared) {
   if (model.is_meta_graph) return;
-  model.may_be_trained = !model.main().WithTraits(GRAPNEL_TRAIT_VARIABLE).empty();
+  const Graph& main = model.main();
+  model.may_be_trained = is_declared || !main.WithTraits(GRAPNEL_TRAIT_VARIABLE).empty();
+  // The graph of a traced function takes the variables that it has captured as inputs.
+  for (const NodeId id : main.WithOp(Symbol("Placeholder")))
+    model.may_be_trained |= !main[id].is_opaque() && main[id].output_type(0) == GRAPNEL_DT_RESOURCE;
   // It differentiates a function when the graph runs.
   const Symbol gradient("SymbolicGradient");
   for (const Graph* each : model.Graphs()) {
@@ -114,7 +118,7 @@ absl::StatusOr<bool> Runner::RunPass(const PipelineStep& step) {
   if (!runs) return false;
 
   Model& model = analysis_.model();
-  MarkTrainable(model);
+  MarkTrainable(model, settings_.is_trainable);
   StepRecord record = {.pass = pass.name, .round = round_, .nodes_before = model.NodeCount()};
   PassCall call = {&pass, step.options, settings_.memory_limit, settings_.explained,
                    settings_.services};

@@ -47,6 +47,8 @@ struct RunSettings {
   std::vector<std::string> explained;
   CheckedPasses checked = CheckedPasses::kDroppedIn;
   PassServices services;
+  // A bare graph may be differentiated later, though nothing in it says so.
+  bool is_trainable = false;
 
   // Each may be null.
   std::function<void(const Pass&, int64_t number, bool runs)> before_pass;

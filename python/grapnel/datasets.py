@@ -38,4 +38,7 @@ def rewrite_dataset(dataset: Any, flags: Mapping[str, Any]) -> Any:
     graph_def = optimize(found, **flags).graph_def
     with tf.device("CPU"):
         variant = tf.raw_ops.DatasetFromGraph(graph_def=graph_def.SerializeToString())
+    # The copy finds the seed generators of its shuffles by name, and they go with the original. Whatever
+    # is made of the result holds this tensor.
+    variant.grapnel_original = dataset
     return tf.data.experimental.from_variant(variant, dataset.element_spec)

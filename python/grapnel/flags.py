@@ -46,6 +46,7 @@ class PipelineFlags(CostFlags, total=False):
     renames: Mapping[str, str]
     batch: int
     clear_devices: bool
+    trainable: bool
     check: Literal["none", "dropped-in", "all"]
 
 
@@ -106,10 +107,16 @@ def operand(path: StrPath) -> str:
     return f"./{text}" if text.startswith("-") else text
 
 
+def _plain(value: Any) -> Any:
+    return os.fsdecode(value) if isinstance(value, bytes) else value.tolist()
+
+
 def _text(value: Any) -> str:
     if isinstance(value, (str, os.PathLike)):
         return str(os.fspath(value))
-    return json.dumps(value, separators=(",", ":"), default=lambda array: array.tolist())
+    if isinstance(value, bytes):
+        return os.fsdecode(value)
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=_plain)
 
 
 def _anchored(config: Any) -> Any:

@@ -127,7 +127,9 @@ def _rewrite(concrete: Any, graph_def: Any, flags: Mapping[str, Any]) -> Report:
     graph = concrete.graph
     _declare_inputs(graph, graph_def)
     effects = _join_effects(graph, graph_def)
-    report = optimize(graph_def, fetches=[*(tensor.name for tensor in graph.outputs), effects], **flags)
+    fetches = [*(tensor.name for tensor in graph.outputs), effects]
+    # Once it is saved and loaded, the definition is what TensorFlow differentiates.
+    report = optimize(graph_def, fetches=fetches, trainable=True, **flags)
     library = _register_library(report.graph_def)
     definition = _as_definition(report.graph_def, graph, effects, library)
     _replace_definition(concrete._inference_function, definition, library)

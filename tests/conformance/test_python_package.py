@@ -74,6 +74,37 @@ class TestCommands:
         assert sorted(map(str, (item.shape for item in signature.inputs.values()))) == ["(2,)", "(None,)"]
         assert len(signature.outputs) == 2
 
+    def test_a_nested_argument_is_named_by_its_path(self):
+        def traced(order):
+            difference = tf.function(lambda d: d["a"] - d["b"], autograph=False)
+            return difference.get_concrete_function({key: tf.TensorSpec([2]) for key in order})
+
+        assert set(grapnel.inspect(traced("ba")).signatures["serving_default"].inputs) == {"d_a", "d_b"}
+        assert grapnel.verify(traced("ab"), traced("ba"))
+
+    def test_a_function_brings_its_table(self, tmp_path):
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [7]), 0)
+        grapnel.optimize(tf.function(table.lookup, [tf.TensorSpec([None], tf.string, "x")]), tmp_path / "out")
+        loaded = tf.saved_model.load(tmp_path / "out")
+        (result,) = loaded.signatures["serving_default"](x=tf.constant(["b", "a"])).values()
+        assert result.numpy().tolist() == [0, 7]
+
+    def test_the_graph_of_a_trace_keeps_its_gradients(self):
+        def stops(scale, **flags):
+            traced = tf.function(lambda x: scale * tf.stop_gradient(x), autograph=False)
+            graph_def = traced.get_concrete_function(tf.TensorSpec([2])).graph.as_graph_def()
+            return count_ops(grapnel.optimize(graph_def, fetches="Identity", **flags).graph_def)[
+                "StopGradient"
+            ]
+
+        assert (stops(tf.Variable(2.0)), stops(2.0, trainable=True), stops(2.0)) == (1, 1, 0)
+
+    def test_a_constant_may_be_a_list_of_any_text(self):
+        with tf.Graph().as_default() as graph:
+            v1.placeholder(tf.string, [None], "c")
+        (node,) = grapnel.optimize(graph.as_graph_def(), constants={"c": ["é😀", b'",]']}).graph_def.node
+        assert list(node.attr["value"].tensor.string_val) == ["é😀".encode(), b'",]']
+
     def test_what_is_no_model_is_refused(self):
         with pytest.raises(TypeError, match="not int"):
             grapnel.cost(3)
@@ -237,6 +268,21 @@ class TestFunction:
         loaded = tf.saved_model.load(tmp_path / "model")
         np.testing.assert_allclose(loaded.serve(ROWS), serve(ROWS), rtol=1e-6)
 
+    def test_a_saved_trace_without_variables_keeps_its_gradients(self, tmp_path):
+        @tf.custom_gradient
+        def steep(x):
+            return x * 2, lambda upstream: upstream * 100
+
+        module, x = tf.Module(), tf.constant([3.0])
+        module.f = grapnel.function(lambda x: x * tf.stop_gradient(x) + steep(x), autograph=False)
+        module.f(x)
+        tf.saved_model.save(module, tmp_path / "model")
+        loaded = tf.saved_model.load(tmp_path / "model")
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = loaded.f(x)
+        assert tape.gradient(y, x).numpy() == [103]
+
     def test_a_failure_is_raised_at_each_call(self):
         broken = grapnel.function(tf.tanh, passes="prun")
         for _ in range(2):
@@ -285,6 +331,16 @@ class TestDataset:
         assert sorted(first[0].numpy()) == list(range(64))
         assert (first[0].numpy() != second[0].numpy()).any()
         assert len(set(first[1].numpy())) > 1
+
+    def test_a_shuffle_that_is_shared_keeps_one_order(self):
+        data = tf.data.Dataset.range(40).shuffle(40, reshuffle_each_iteration=False)
+        first, rest = (grapnel.dataset(part).batch(20) for part in (data.take(20), data.skip(20)))
+        pairs = iter(grapnel.dataset(tf.data.Dataset.zip(data, data.map(lambda i: i * 10))).batch(40))
+        del data
+        gc.collect()
+        assert sorted(np.concatenate([*first, *rest])) == list(range(40))
+        plain, scaled = next(pairs)
+        np.testing.assert_array_equal(plain * 10, scaled)
 
     def test_a_captured_variable_is_not_copied(self):
         offset = tf.Variable(0, dtype=tf.int64)
