@@ -249,7 +249,7 @@ def _widen(
             return False
         return True
 
-    start, random, found = next(filter(is_taken, starts), None), np.random.default_rng(_RUNS), []
+    start, random, found = next(filter(is_taken, starts), {}), np.random.default_rng(_RUNS), []
     for choices in (hints.keys, hints.indices) if start else ():
         values = start
         # Each input has a range of its own, so each in turn gets the first choice that the model takes.
