@@ -141,6 +141,10 @@ def plain_network(widths: list[int], side: int) -> tuple[keras.Model, dict[str, 
     ), spec
 
 
+def weight(*shape: int) -> tf.Tensor:
+    return tf.constant(np.random.normal(0, np.prod(shape[:-1]) ** -0.5, shape).astype("float32"))
+
+
 def channels_first(folder: Path) -> None:
     """As a converter from ONNX writes it: channels first, and a Transpose on both sides of a window op."""
 
@@ -151,10 +155,10 @@ def channels_first(folder: Path) -> None:
     with tf.Graph().as_default() as graph:
         h = v1.placeholder(tf.float32, shape, name="x")
         for width in (16, 16, 32, 32, 48, 48):
-            kernel = training.weight(3, 3, h.shape[1], width)
+            kernel = weight(3, 3, h.shape[1], width)
             h = tf.pad(h, [[0, 0], [0, 0], [1, 1], [1, 1]])
             h = windowed(lambda t, kernel=kernel: tf.nn.conv2d(tf.split(t, 1, 3)[0], kernel, 1, "VALID"), h)
-            h = tf.nn.relu(h * (1 + 0.1 * training.weight(1, width, 1, 1)) + training.weight(1, width, 1, 1))
+            h = tf.nn.relu(h * (1 + 0.1 * weight(1, width, 1, 1)) + weight(1, width, 1, 1))
             if width == 32:
                 h = windowed(lambda t: tf.nn.max_pool2d(t, 2, 2, "VALID"), h)
         out = tf.reduce_mean(h, [2, 3], name="out")
