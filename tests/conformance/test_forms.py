@@ -107,8 +107,12 @@ def one_in_the_scope_of(name):
     return tf.constant(1.0, name=f"{name}/Const")
 
 
-def added_channels_first(y, addend):
-    return tf.transpose(tf.transpose(y, [0, 3, 1, 2]) + addend, [0, 2, 3, 1])
+def open_vector(x, size):
+    return tf.sin(tf.reshape(x[0, 0, 0, :size], [size]))
+
+
+def as_channels_first(y, step):
+    return tf.transpose(step(tf.transpose(y, [0, 3, 1, 2])), [0, 2, 3, 1])
 
 
 def siblings_in_a_branch(widths, taken):
@@ -135,9 +139,17 @@ STOCK_FORMS = {
         "broadcast after a bias": (
             lambda x: biased(conv(x)) + wave(1, 6, 6, 1),
             lambda x: shifted(conv(x)) + wave(1, 6, 6, 1),
-            lambda x: added_channels_first(biased(conv(x)), wave(6, 6)),
+            lambda x: as_channels_first(biased(conv(x)), lambda y: y + wave(6, 6)),
         ),
-        "broadcast after an open bias": (lambda x: tf.nn.bias_add(x, x[0, 0, 0]) + wave(1),),
+        "broadcast after an open bias": (
+            lambda x: tf.nn.bias_add(tf.sin(conv(x)), open_vector(x, 4)) + wave(1),
+        ),
+        "broadcast before a bias": (
+            lambda x: biased(conv(x) + open_vector(x, 1)),
+            lambda x: as_channels_first(
+                conv(x) + open_vector(x, 1), lambda y: tf.nn.bias_add(y, wave(4), "NCHW")
+            ),
+        ),
         "scope of a norm": (
             lambda x: norm(x) + tf.sin(x) * (x + one_in_the_scope_of("norm")),
             lambda x: tf.sin(shifted(norm(x))),
@@ -166,6 +178,13 @@ STOCK_FORMS = {
 }
 
 
+# These forms run, and give other numbers than these graphs.
+MEANT = {
+    "layouts": lambda x: channels_first(x) - -wave(4, phase=2),
+    "scope of a norm": lambda x: norm(x) + tf.sin(x) * (x + 1.0),
+}
+
+
 @pytest.mark.parametrize("onednn", STOCK_FORMS)
 def test_stock_tensorflow(grapnel, tmp_path, onednn):
     forms = {name: on_image(bodies[0]) for name, bodies in STOCK_FORMS[onednn].items()}
@@ -174,14 +193,13 @@ def test_stock_tensorflow(grapnel, tmp_path, onednn):
     originals = list(map(on_image, bodies))
     cases = {**forms, **{("before", i): case for i, case in enumerate(originals)}}
     cases |= {("after", i): optimized(grapnel, case, "--pipeline=cpu") for i, case in enumerate(originals)}
-    # Two forms run and give wrong numbers.
-    if onednn == "1":
-        cases["right"] = on_image(lambda x: channels_first(x) - -wave(4, phase=2))
-    else:
-        cases["right"] = on_image(lambda x: norm(x) + tf.sin(x) * (x + 1.0))
+    cases |= {("meant", name): on_image(body) for name, body in MEANT.items() if name in forms}
     got = in_stock_tensorflow(tmp_path, onednn, cases)
     for name in forms:
-        assert got[name] is None or not np.allclose(got[name], got["right"], atol=1e-3), name
+        is_wrong = got[name] is None or (
+            name in MEANT and not np.allclose(got[name], got["meant", name], atol=1e-3)
+        )
+        assert is_wrong, name
     for i in range(len(originals)):
         assert got["after", i] is not None, i
         assert_same(got["before", i], got["after", i], 1e-5)

@@ -31,9 +31,13 @@ def activate(g, x):
     return g.choice((tf.nn.relu, tf.nn.relu6, tf.nn.elu, tf.identity))(x)
 
 
+def some_axes(g, x):
+    return [g.choice((1, size)) for size in x.shape[g.choice((0, 0, 1, -1)) :]]
+
+
 def affine(g, x):
     channels = x.shape[-1]
-    shape = g.choice(([], [channels], [channels], [1, channels], list(x.shape[-2:])))
+    shape = g.choice(([], [channels], [channels], [1, channels], list(x.shape[-2:]), some_axes(g, x)))
     forms = [
         lambda: tf.nn.bias_add(x, weights(g, channels)),
         lambda: x * weights(g, *shape),
@@ -327,7 +331,8 @@ def channels_first(g):
 
     forms = [
         layer,
-        lambda x: x * weights(g, x.shape[1], 1, 1) + weights(g, *x.shape[g.randint(1, 3) :]),
+        lambda x: x * weights(g, x.shape[1], 1, 1) + weights(g, x.shape[1], 1, 1),
+        lambda x: g.choice((tf.add, tf.multiply))(x, g.choice((weights, source))(g, *some_axes(g, x))),
         lambda x: tf.nn.bias_add(x, weights(g, x.shape[1]), "NCHW"),
         lambda x: tf.pad(x, [[0, 0], [0, g.randint(0, 1)], [1, 1], [1, 1]]),
         lambda x: x * tf.sigmoid(tf.reduce_mean(x, g.sample(range(-4, 0), 2), keepdims=True)),

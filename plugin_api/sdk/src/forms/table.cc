@@ -19,6 +19,7 @@ Node ReaderOf(Edge edge) {
 }
 
 bool IsBiasAdd(Node node) { return node.is("BiasAdd", "BiasAddV1"); }
+bool IsSum(Node node) { return node.is("Add", "AddV2"); }
 
 // Whether stock TensorFlow makes one op of a Conv2D and its reader.
 bool FusesWithConvolution(Edge edge) {
@@ -49,22 +50,27 @@ bool IsBiasAfterExplicitDepthwise(Edge edge) {
 
 // Some are taken for a bias. It is a form of its own, so that the others excuse no BiasAdd.
 bool IsSumAfterExplicitDepthwise(Edge edge) {
-  return IsExplicitDepthwise(edge.source) && edge.reader.is("Add", "AddV2");
+  return IsExplicitDepthwise(edge.source) && IsSum(edge.reader);
 }
 
-// Stock TensorFlow lets the constant change places with the input of the BiasAdd that has its rank,
-// unless that is constant too. It looks at no sizes and no layout.
-bool IsBroadcastAfterBias(Edge edge) {
-  if (!IsBiasAdd(edge.source) || !edge.reader.is("Add", "AddV2")) return false;
-  const Output addend = edge.reader.input(1 - edge.slot);
-  const Output bias = edge.source.input(1);
-  const Shape shape = addend.shape();
-  const int rank = edge.source.output().facts().rank();
-  const bool is_first = layers::IsChannelsFirst(edge.source);
-  if (shape.rank() < 1 || !forms::IsComputedFromConstants(addend)) return false;
-  if (shape.rank() == 1)
-    return !forms::IsComputedFromConstants(bias) && (is_first || shape[0] != bias.shape()[0]);
-  return (rank < 0 || rank == shape.rank()) && shape[is_first ? 1 : -1] != bias.shape()[0];
+// Of two sums in a row with a BiasAdd among them, stock TensorFlow lets a constant of the second
+// change places with the term of the first that has its rank. It looks at no sizes and no layout.
+bool IsBadlySwappedWithBias(Edge edge) {
+  const auto [source, reader, slot] = edge;
+  const bool are_sums = IsBiasAdd(reader) ? slot == 0 && (IsBiasAdd(source) || IsSum(source))
+                                          : IsSum(reader) && IsBiasAdd(source);
+  if (!are_sums) return false;
+  const Output constant = reader.input(1 - slot);
+  const Shape shape = constant.shape();
+  if (shape.rank() < 1 || !forms::IsComputedFromConstants(constant)) return false;
+  const Output vector = source.input(source.input(0).facts().rank() == 1 ? 0 : 1);
+  const bool is_first = layers::IsChannelsFirst(source);
+  if (shape.rank() == 1) {
+    return vector.facts().rank() == 1 && !forms::IsComputedFromConstants(vector) &&
+           (is_first != layers::IsChannelsFirst(reader) || shape[0] != vector.shape()[0]);
+  }
+  const int rank = source.output().facts().rank();
+  return (rank < 0 || rank == shape.rank()) && shape[is_first ? 1 : -1] != vector.shape()[0];
 }
 
 bool IsPadOfChannelsBeforeConvolution(Edge edge) {
@@ -105,9 +111,8 @@ bool IsSliceOfHandles(Node node) {
 constexpr Form kTable[] = {
     {.reason = "stock TensorFlow would fuse a bias with a convolution that may have groups",
      .is_edge = IsFusedWithGroups},
-    {.reason =
-         "stock TensorFlow would move a constant that is broadcast into the BiasAdd before it",
-     .is_edge = IsBroadcastAfterBias},
+    {.reason = "stock TensorFlow would swap a term of a BiasAdd with one of another size or axis",
+     .is_edge = IsBadlySwappedWithBias},
     {.reason = "oneDNN would fuse a convolution with a bias along another axis",
      .is_edge = IsFusedAcrossLayouts},
     {.reason = "oneDNN would abort on a bias after a depthwise convolution with EXPLICIT padding",

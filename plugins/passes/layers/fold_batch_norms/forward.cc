@@ -21,6 +21,8 @@ namespace {
 // These bound the nodes that one fold copies, and how often the weights behind a concat are scaled.
 constexpr size_t kMaxStops = 32;
 constexpr size_t kMaxConcatInputs = 17;
+// Each stop holds numbers for every element of that axis.
+constexpr int64_t kMaxLastAxis = 1 << 20;
 // A shift that stays is divided by its scale. Beyond this, the scaled weights could underflow.
 constexpr double kLargestQuotient = 0x1p40;
 
@@ -37,7 +39,7 @@ struct Stop {
 bool Spread(Affine& affine, Output tensor) {
   const int64_t length = tensor.shape()[-1].value_or(0);
   const auto period = std::ssize(affine.scale);
-  if (length <= 0 || length > (1 << 20) || length % period != 0) return false;
+  if (length <= 0 || length > kMaxLastAxis || length % period != 0) return false;
   const Affine one = affine;
   for (int64_t filled = period; filled < length; filled += period) affine.Append(one);
   return true;
@@ -50,6 +52,7 @@ bool PassConcat(Stop& stop) {
   const size_t parts = concat.input_count() - 1;
   const Dim axis = concat.input(parts).facts().scalar();
   if (parts >= kMaxConcatInputs || !axis.known() ||
+      concat.output().shape()[-1].value_or(0) > kMaxLastAxis ||
       !IsLastAxis(axis.value(), concat.output().facts().rank())) {
     return false;
   }
@@ -124,7 +127,8 @@ std::vector<Stop> FindStops(const Sequel& sequel) {
     }
     return true;
   };
-  if (sequel.end().is_kept() || !follow(sequel.end(), sequel.affine)) return {};
+  const Node end = sequel.end();
+  if (end.is_kept() || end.control_reader_count() > 0 || !follow(end, sequel.affine)) return {};
   for (size_t next = 0; next < stops.size(); ++next) {
     Stop& stop = stops[next];
     const Node node = stop.node;
