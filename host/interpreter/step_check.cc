@@ -34,6 +34,7 @@ constexpr int kFarReaders = 4;
 // What the graphs of one step share.
 struct CheckContext {
   Analysis& before;
+  Model& after;
   Interpreter& interpreter;
   bool is_lenient = false;
   bool may_change_effects = false;
@@ -396,10 +397,28 @@ class GraphCheck {
       }
       if (after_.graph.is_function() && context_.may_change_calls)
         return Declined("the pass changed calls too");
+      if (after_.graph.is_function() && HasNarrowerArguments())
+        return Declined("the step changed what the function's callers pass");
       Blame(proven, suspect, fragment, **found);
       return absl::OkStatus();
     }
     return doubt;
+  }
+
+  // A step may edit a caller, and then rely in the function on what is passed from then on.
+  bool HasNarrowerArguments() const {
+    Analysis now(context_.after, context_.before);
+    Inference& new_facts = now.ShapesOf(after_.graph);
+    const auto is_alike = [](grapnel_dim a, grapnel_dim b) { return a == b || !IsKnown(b); };
+    return !std::ranges::equal(
+        before_.graph.Arguments(), after_.graph.Arguments(), [&](NodeId old_id, NodeId id) {
+          const Facts* was = facts().Of({old_id});
+          const Facts* is = new_facts.Of({id});
+          return was == nullptr || is == nullptr ||
+                 ((was->constant || !is->constant) && was->has_rank == is->has_rank &&
+                  std::ranges::equal(was->sizes, is->sizes, is_alike) &&
+                  std::ranges::equal(was->items, is->items, is_alike));
+        });
   }
 
   static bool Holds(const Fragment& fragment, TensorPair pair) {
@@ -488,8 +507,12 @@ StepCheck CheckStep(Analysis& analysis, std::vector<const Handler*> kernels, con
   Interpreter interpreter(model.ops(), evaluators);
   interpreter.limits = {.tensor_bytes = kCheckedTensorBytes, .turns = INT64_MAX};
   interpreter.is_read_only = interpreter.seeds_variables = true;
-  CheckContext context = {before, interpreter, gives_up(GRAPNEL_GIVES_UP_BITS),
-                          gives_up(GRAPNEL_GIVES_UP_EFFECTS), gives_up(GRAPNEL_GIVES_UP_INTERFACE)};
+  CheckContext context = {before,
+                          model,
+                          interpreter,
+                          gives_up(GRAPNEL_GIVES_UP_BITS),
+                          gives_up(GRAPNEL_GIVES_UP_EFFECTS),
+                          gives_up(GRAPNEL_GIVES_UP_INTERFACE)};
 
   std::set<GraphId> edited;
   for (const Journal::NodeRecord& record : touched) {

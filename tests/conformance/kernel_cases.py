@@ -236,6 +236,7 @@ def activations(draw):
         yield case(op, draw(3), message="")
         yield bad(op, SPECIAL, message="")
     yield bad("ReluGrad", draw(3), draw(4))
+    yield from (bad(f"{op}Grad", draw(2, 3), draw(3)) for op in ("Elu", "LeakyRelu", "Softplus", "Sqrt"))
 
 
 def accumulation(draw):

@@ -88,6 +88,12 @@ void RealPairs(EvalCall call) {
   GiveRealPairs(call, kFunction);
 }
 
+template <double kFunction(double, double)>
+void RealGradient(EvalCall call) {
+  Expect(DimsOf(call.input(0)) == DimsOf(call.input(1)));
+  GiveRealPairs(call, kFunction);
+}
+
 constexpr auto kReluGrad = []<typename T>(T dy, T x) { return x > 0 ? dy : T{0}; };
 constexpr auto kRelu6Grad = []<typename T>(T dy, T x) { return x > 0 && x < 6 ? dy : T{0}; };
 constexpr auto kSigmoidGrad = [](auto y, auto dy) { return dy * y * (1 - y); };
@@ -104,6 +110,7 @@ double Xlogy(double x, double y) { return x == 0 ? 0 : x * std::log(y); }
 double Xlog1py(double x, double y) { return x == 0 ? 0 : x * std::log1p(y); }
 
 void LeakyReluGrad(EvalCall call) {
+  Expect(DimsOf(call.input(0)) == DimsOf(call.input(1)));
   const double alpha = call.attr("alpha").real();
   GiveRealPairs(call, [alpha](double dy, double x) { return x > 0 ? dy : dy * alpha; });
 }
@@ -148,9 +155,9 @@ constexpr EvalRule kActivationsRules[] = {
     {"ClipByValue", Checked<ClipByValue>},
     {"Cosh", Checked<Real<std::cosh>>},
     {"Elu Erf Exp LeakyRelu Relu Relu6 Sigmoid Tanh", Checked<Activation>},
-    {"EluGrad", Checked<RealPairs<EluGrad>>},
+    {"EluGrad", Checked<RealGradient<EluGrad>>},
     {"Erfc", Checked<Real<std::erfc>>},
-    {"InvGrad ReciprocalGrad", Checked<RealPairs<ReciprocalGrad>>},
+    {"InvGrad ReciprocalGrad", Checked<RealGradient<ReciprocalGrad>>},
     {"LeakyReluGrad", Checked<LeakyReluGrad>},
     {"Lgamma", Checked<Real<LogGamma>>},
     {"Maximum", Binary<kLarger>},
@@ -158,17 +165,17 @@ constexpr EvalRule kActivationsRules[] = {
     {"Relu6Grad", Paired<kRelu6Grad>},
     {"ReluGrad", Paired<kReluGrad>},
     {"Rint Round", Checked<Round>},
-    {"RsqrtGrad", Checked<RealPairs<RsqrtGrad>>},
+    {"RsqrtGrad", Checked<RealGradient<RsqrtGrad>>},
     {"Selu", Checked<Real<Selu>>},
-    {"SeluGrad", Checked<RealPairs<SeluGrad>>},
+    {"SeluGrad", Checked<RealGradient<SeluGrad>>},
     {"SigmoidGrad", Paired<kSigmoidGrad>},
     {"Sign", Checked<Real<SignOf>>},
     {"Sinh", Checked<Real<std::sinh>>},
     {"Softplus", Checked<Real<Softplus>>},
-    {"SoftplusGrad", Checked<RealPairs<SoftplusGrad>>},
+    {"SoftplusGrad", Checked<RealGradient<SoftplusGrad>>},
     {"Softsign", Checked<Real<Softsign>>},
-    {"SoftsignGrad", Checked<RealPairs<SoftsignGrad>>},
-    {"SqrtGrad", Checked<RealPairs<SqrtGrad>>},
+    {"SoftsignGrad", Checked<RealGradient<SoftsignGrad>>},
+    {"SqrtGrad", Checked<RealGradient<SqrtGrad>>},
     {"TanhGrad", Paired<kTanhGrad>},
     {"Xdivy", Checked<RealPairs<Xdivy>>},
     {"Xlog1py", Checked<RealPairs<Xlog1py>>},

@@ -55,7 +55,7 @@ Output Absorb(const Sequel& sequel, const Channels& channels) {
 
 bool FoldIntoNorm(Node norm, Context context) {
   const Tensor gamma = norm.input(1).constant();
-  if (!gamma || gamma.rank() != 1 || gamma.elements() == 0 ||
+  if (!gamma || gamma.type() != DType::kFloat || gamma.rank() != 1 || gamma.elements() == 0 ||
       gamma.elements() > std::max<int64_t>(gamma.stored(), 1 << 12) ||
       norm.input(2).shape() != norm.input(1).shape() || norm.output().type() != DType::kFloat ||
       norm.attr("is_training").boolean() || !norm.is_rewritable()) {
