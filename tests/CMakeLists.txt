@@ -52,6 +52,7 @@ add_test(NAME sdk COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/sdk --
 add_test(NAME traits COMMAND grapnel plugin test ${CMAKE_CURRENT_SOURCE_DIR}/traits --plugins $<TARGET_FILE:taught_ops>)
 
 add_subdirectory(fuzz)
+add_subdirectory(op_graphs)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(selection -m "not toolchain")

@@ -50,9 +50,10 @@ def call(session, **names):
     return session._make_callable_from_options(config_pb2.CallableOptions(**names))
 
 
-def run(graph, case, fetches=None, with_grappler=False):
-    config = reference.configure(stock=False)
-    config.graph_options.rewrite_options.disable_meta_optimizer = not with_grappler
+def run(graph, case, fetches=None, with_grappler=False, config=None):
+    if config is None:
+        config = reference.configure(stock=False)
+        config.graph_options.rewrite_options.disable_meta_optimizer = not with_grappler
     graph, imported = prepared(graph, config), tf.Graph()
     options = c_api_util.ScopedTFImportGraphDefOptions()
     with imported._c_graph.get() as handle, c_api_util.tf_buffer(graph.SerializeToString()) as buffer:
