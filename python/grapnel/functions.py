@@ -147,8 +147,16 @@ def rewriting_function(
         def __init__(self) -> None:
             super().__init__()
             self.reports: list[Report] = []
+            # One for each variable that the trace under way has created.
+            self.initializers: list[Any] | None = None
 
         def add(self, concrete: Any, *more: Any, **keywords: Any) -> None:
+            # TensorFlow lifts the initializers out of such a trace, and traces again for what it runs.
+            if not self.initializers:
+                self.rewrite(concrete)
+            super().add(concrete, *more, **keywords)
+
+        def rewrite(self, concrete: Any) -> None:
             graph_def = concrete.graph.as_graph_def()
             obstacle = _obstacle(concrete, graph_def)
             if obstacle is None:
@@ -156,13 +164,19 @@ def rewriting_function(
             elif obstacle not in obstacles:
                 obstacles.add(obstacle)
                 warn_not_rewritten(subject or name, obstacle)
-            super().add(concrete, *more, **keywords)
 
     # A method gets another object of this class for each instance, so the class holds the flags.
     class Function(tf.__internal__.function.Function):  # type: ignore[misc]
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
             super().__init__(*arguments, **keywords)
             self._function_cache = Cache()
+
+        def _initialize(self, args: Any, kwds: Any, add_initializers_to: list[Any] | None = None) -> None:
+            self._function_cache.initializers = add_initializers_to
+            try:
+                super()._initialize(args, kwds, add_initializers_to)
+            finally:
+                self._function_cache.initializers = None
 
         @property
         def reports(self) -> list[Report]:

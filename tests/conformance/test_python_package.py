@@ -220,7 +220,7 @@ class TestFunction:
         first, second = Counter(), Counter()
         one = tf.constant(1.0)
         assert [float(item.add(one)) for item in (first, first, second)] == [11, 12, 11]
-        assert second.add.reports
+        assert len(second.add.reports) == 1
 
     def test_gradients_are_those_of_the_original(self):
         weight = tf.Variable(0.5)
@@ -388,6 +388,14 @@ class TestLimitMemory:
             np.testing.assert_allclose(got, want, atol=1e-6)
         assert len(reports) == 2
         assert any(step.counters.get("peak bytes saved") for step in reports[0].steps)
+
+    @pytest.mark.filterwarnings("error::grapnel.GrapnelWarning")
+    def test_an_optimizer_that_creates_its_state_in_the_first_step_meets_the_limit(self):
+        plain, limited = self.network(), self.network()
+        for model in (plain, limited):
+            model.compile("adam", "mse", jit_compile=False)
+        grapnel.limit_memory(limited, "1100KiB")
+        np.testing.assert_allclose(self.losses(limited), self.losses(plain), rtol=1e-5)
 
     def test_a_limit_that_is_missed_is_told_and_the_model_still_saves(self, tmp_path):
         model = self.network(1)
