@@ -95,9 +95,20 @@ def test_the_scaffold_takes_its_name_and_spares_what_exists(grapnel, refused, tm
 
 @pytest.mark.toolchain
 @pytest.mark.parametrize("flags", [[], ["--in-process"]])
-def test_a_plugin_built_for_abi_1_0_still_runs(flags, grapnel, tmp_path):
-    library = build("cc -std=c11", ABI / "1.0/plugin.c", tmp_path / "old", include=ABI / "1.0")
-    assert "1 passed" in grapnel("plugin", "test", ABI / "1.0", "--plugins", library, *flags).stdout
+@pytest.mark.parametrize("frozen", sorted(ABI.glob("1.*")), ids=lambda path: path.name)
+def test_a_plugin_built_for_a_released_abi_still_runs(frozen, flags, grapnel, tmp_path):
+    library = build("cc -std=c11", frozen / "plugin.c", tmp_path / "old", include=frozen)
+    assert "1 passed" in grapnel("plugin", "test", frozen, "--plugins", library, *flags).stdout
+
+
+def test_an_addition_to_the_abi_raises_its_version():
+    def declarations(folder):
+        text = "".join(path.read_text() for path in sorted(folder.glob("grapnel/c/*.h")))
+        return re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL).split()
+
+    version = re.search(r"_CURRENT GRAPNEL_ABI\((\d+), (\d+)\)", (INCLUDE / "grapnel/c/base.h").read_text())
+    frozen = ABI / ".".join(version.groups())
+    assert not frozen.exists() or declarations(frozen) == declarations(INCLUDE)
 
 
 @pytest.mark.toolchain
