@@ -55,7 +55,7 @@ def gradients(graph: v1.GraphDef, case: Case) -> Values:
         flat = [tf.reshape(tf.cast(y, tf.float32), [-1]) for y in fetches]
         loss = tf.add_n([tf.reduce_sum(y * tf.cos(tf.cumsum(tf.ones_like(y)))) for y in flat])
         inputs = [x for x in feeds if x.dtype.is_floating]
-        slopes = zip(inputs, tf.gradients(loss, inputs), strict=True)
+        slopes = zip(inputs, tf.gradients(loss, inputs, stop_gradients=inputs), strict=True)
         dense = {x.name: tf.convert_to_tensor(slope) for x, slope in slopes if slope is not None}
     found = (
         reference.run(
