@@ -82,9 +82,11 @@ std::string Passes(const std::vector<PassTotal>& totals) {
       "<h2>Passes</h2><table id=passes><tr><th>Pass<th class=n>Runs<th class=n>Time<th><th "
       "class=n>Nodes<th>What it did\n";
   for (const PassTotal& total : totals) {
+    std::string did = total.Summary();
+    if (total.check) did += Concat(did.empty() ? "" : "; ", total.check->Summary());
     html += Concat("<tr>", Text(total.pass), Number(Concat(total.runs)),
                    Number(FormatSeconds(total.seconds)), Bar(total.seconds, longest),
-                   Change(total.node_change), Text(total.Summary()), "\n");
+                   Change(total.node_change), Text(did), "\n");
   }
   return html + "</table>\n";
 }

@@ -156,13 +156,13 @@ absl::StatusOr<std::string> FindGuiltyStep(const Workspace& workspace, const Sou
                                            const LoadOptions& load, size_t index,
                                            const NamedModel& original,
                                            const CompareOptions& options) {
-  std::vector<std::string> passes;
+  std::vector<const Pass*> passes;
   const auto differs_after = [&](int64_t steps) -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const auto graphs, LoadModels(source, workspace.registry().ops(), load));
     RunSettings settings = workspace.settings();
     if (steps >= 0) settings.bisect = steps;
     settings.before_pass = [&](const Pass& pass, int64_t number, bool runs) {
-      if (runs && number > std::ssize(passes)) passes.push_back(pass.name);
+      if (runs && number > std::ssize(passes)) passes.push_back(&pass);
     };
     const auto analysis = workspace.Analyse(*graphs[index].model);
     RETURN_IF_ERROR(Runner(*analysis, settings).Run(workspace.pipeline().root).status());
@@ -179,7 +179,11 @@ absl::StatusOr<std::string> FindGuiltyStep(const Workspace& workspace, const Sou
     ASSIGN_OR_RETURN(const bool differs, differs_after(middle));
     (differs ? wrong : right) = middle;
   }
-  return Concat("step ", wrong, ", the pass ", Quoted(passes[wrong - 1]), ",");
+  const Pass& pass = *passes[wrong - 1];
+  return Concat("step ", wrong, ", the pass ", Quoted(pass.name), ",",
+                (pass.gives_up_parts & GRAPNEL_GIVES_UP_VALUES) != 0
+                    ? " which gives up values and may need a wider --tolerance,"
+                    : "");
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ constexpr size_t kSha256Digits = 64;
 
 // `keys`, and those that every step may have.
 absl::Status CheckStepKeys(const Json& step, std::vector<std::string_view> keys) {
-  keys.insert(keys.end(), {"keep_if", "on_error", "origin"});
+  keys.insert(keys.end(), {"keep_if", "on_error", "check", "origin"});
   return CheckKeys(step, keys);
 }
 
@@ -204,6 +204,10 @@ absl::StatusOr<PipelineStep> ConfigReader::ReadOwnKeys(const Json& json) {
   RETURN_IF_ERROR(ReadString(json, "origin", origin));
   step.keep_if = static_cast<PipelineStep::KeepIf>(keep_if + 1);
   step.skips_errors = on_error == 1;
+  if (const auto check = json.find("check"); check != json.end()) {
+    if (!check->is_boolean()) return UsageError("check: expected true or false");
+    step.is_checked = check->get<bool>();
+  }
   return step;
 }
 

@@ -26,6 +26,7 @@ Json SharedKeys(const PipelineStep& step) {
   if (step.keep_if != PipelineStep::kAlways)
     json["keep_if"] = step.keep_if == PipelineStep::kFaster ? "faster" : "less_memory";
   if (step.skips_errors) json["on_error"] = "skip";
+  if (step.is_checked) json["check"] = *step.is_checked;
   return json;
 }
 
@@ -77,7 +78,9 @@ Json ExpandedConfig(const Pipeline& pipeline) {
 }
 
 Json OneStepConfig(const PipelineStep& step) {
-  return {{"version", kConfigVersion}, {"passes", Json::array({PassStepToJson(step)})}};
+  Json json = PassStepToJson(step);
+  if (step.is_checked) json["check"] = *step.is_checked;
+  return {{"version", kConfigVersion}, {"passes", Json::array({json})}};
 }
 
 }  // namespace grapnel::host

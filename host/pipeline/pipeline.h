@@ -25,6 +25,8 @@ struct PipelineStep {
   int max_rounds = 1;
   KeepIf keep_if = kAlways;
   bool skips_errors = false;
+  // Whether the values of this step and of those in it are checked, if the config says.
+  std::optional<bool> is_checked;
 
   // The pass and its options as they are written, and the folder that paths in those start from.
   // Which plugin the name means is known only when every config has been read.

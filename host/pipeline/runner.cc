@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "absl/cleanup/cleanup.h"
 #include "host/analysis/observables.h"
 #include "host/analysis/simulator.h"
 #include "host/graph/verifier.h"
@@ -38,6 +39,8 @@ void MarkTrainable(Model& model, bool is_declared) {
 }  // namespace
 
 absl::StatusOr<bool> Runner::Run(const PipelineStep& step) {
+  const absl::Cleanup restore = [this, outer = is_checked_] { is_checked_ = outer; };
+  if (step.is_checked) is_checked_ = step.is_checked;
   if (!step.skips_errors && step.keep_if == PipelineStep::kAlways) return RunBody(step);
   Journal& journal = analysis_.model().journal();
   const size_t first_record = records_.size();
@@ -191,8 +194,9 @@ absl::StatusOr<CostEstimate> Runner::Estimate() {
 }
 
 absl::Status Runner::CheckValues(const PipelineStep& step, StepRecord& record) {
-  const bool is_bundled = step.pass->plugin->is_bundled;
-  if (settings_.checked < (is_bundled ? CheckedPasses::kAll : CheckedPasses::kDroppedIn))
+  const bool by_default =
+      !step.pass->plugin->is_bundled || settings_.checked == CheckedPasses::kAll;
+  if (settings_.checked == CheckedPasses::kNone || !is_checked_.value_or(by_default))
     return absl::OkStatus();
   ASSIGN_OR_RETURN(std::vector<const Handler*> kernels, LoadKernels());
   record.check = CheckStep(analysis_, std::move(kernels), *step.pass);

@@ -91,6 +91,8 @@ class Runner {
   std::vector<std::string> warnings_;
   // The passes that found nothing to do in the model as it now is, and so need not look again.
   std::set<std::pair<const Pass*, std::vector<OptionValue>>> settled_;
+  // What the innermost step that has a `check` says.
+  std::optional<bool> is_checked_;
   int round_ = 0;
   int64_t pass_count_ = 0;
 };

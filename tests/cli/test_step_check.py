@@ -1,6 +1,7 @@
 """A step that changes a value is named and undone, and a right one is let through."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -222,6 +223,11 @@ def test_a_fed_tensor_stays_one_input_once_it_is_a_placeholder(grapnel, write):
     grapnel("optimize", listing, "-o", "out.pb", "--feed", "fed", "--fetch", "out", "--check", "all")
 
 
+def test_the_page_counts_the_edits(grapnel, classifier, tmp_path):
+    grapnel("optimize", classifier, "-o", "out.pb", "--check", "all", "--report", "page.html")
+    assert re.search(r"\d+ edits? checked", (tmp_path / "page.html").read_text())
+
+
 def test_the_flag_turns_it_off(rewrite):
     assert "check" not in rewrite(ADD_NEG, SWAP, "--check", "none")[1]
 
@@ -230,6 +236,10 @@ def test_the_flag_turns_it_off(rewrite):
     ("step", "op"),
     [
         ({"pass": "rewrite", "on_error": "skip"}, "AddV2"),
+        ({"pass": "rewrite", "check": False}, "Sub"),
+        ({"passes": ["rewrite"], "check": False}, "Sub"),
+        ({"passes": [{"pass": "rewrite", "check": True, "on_error": "skip"}], "check": False}, "AddV2"),
+        ({"passes": [{"pass": "prune", "check": False}, "rewrite"], "on_error": "skip"}, "AddV2"),
     ],
 )
 def test_the_config_decides(grapnel, write, test_plugins, step, op):
@@ -238,6 +248,13 @@ def test_the_config_decides(grapnel, write, test_plugins, step, op):
     done = grapnel("optimize", write("in.graph", ADD_NEG), "-o", "out.pb", *flags)
     assert ("changed a value" in done.stderr) == (op == "AddV2")
     assert f"out = {op}(" in grapnel("inspect", "out.pb", "--listing").stdout
+
+
+def test_an_expanded_pipeline_keeps_the_key(grapnel, write, refused):
+    write("ours.json", json.dumps({"passes": [{"pipeline": "default", "check": False}]}))
+    assert json.loads(grapnel("pipelines", "ours.json", "--json").stdout)["passes"][0]["check"] is False
+    write("ours.json", json.dumps({"passes": [{"pass": "prune", "check": "no"}]}))
+    assert "passes[0]: check: expected true or false" in refused("pipelines", "ours.json", status=2)
 
 
 def test_bundled_passes_are_checked_only_when_asked(grapnel, classifier):
@@ -252,6 +269,6 @@ def test_verify_finds_the_step(grapnel, write, test_plugins, tmp_path):
     done = grapnel(
         "optimize", listing, "-o", "out.pb", *flags, "--passes", "prune,lossy,constant_folding", status=1
     )
-    assert 'step 2, the pass "lossy", changed a result' in done.stderr
+    assert 'step 2, the pass "lossy", which gives up values' in done.stderr
     assert not (tmp_path / "out.pb").exists()
     assert "verified: same results" in grapnel("optimize", listing, "-o", "out.pb", *flags).stdout
