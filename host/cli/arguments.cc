@@ -27,7 +27,7 @@ void AddPluginFlags(CLI::App& app, Arguments& a) {
 
 void AddModelFlags(CLI::App& app, Arguments& a) {
   Interface& interface = a.load.interface;
-  AddNames(app, "--fetch", interface.fetches, "Results to keep, as name or name:1");
+  AddNames(app, "--fetch", interface.fetches, "The results, as name or name:1");
   AddNames(app, "--feed", interface.feeds, "Tensors that will be fed");
   AddNames(app, "--keep", interface.keeps, "Other nodes to keep as they are");
   AddList(app, "--shape", interface.shapes, "NAME=1,224,224,3", "Fix the shape of an input");
@@ -35,8 +35,7 @@ void AddModelFlags(CLI::App& app, Arguments& a) {
   AddNames(app, "--signature", a.load.signatures, "Keep only these signatures");
   AddNames(app, "--tags", a.load.tags, "Keep only the MetaGraph with these tags");
   app.add_option("--device", a.device, "The device that costs are for")->type_name("NAME|FILE");
-  app.add_option("--pipeline", a.pipeline,
-                 "default, cpu, serving, small, memory, data, or your own")
+  app.add_option("--pipeline", a.pipeline, "Take the cost handlers and devices of this pipeline")
       ->type_name("NAME|FILE");
   AddPluginFlags(app, a);
 }
@@ -51,9 +50,10 @@ void AddInputsFlag(CLI::App& app, Arguments& a, const char* help) {
   app.add_option("--inputs", a.inputs, help)->type_name("X.npz");
 }
 
-void AddToleranceFlag(CLI::App& app, Arguments& a) {
-  app.add_option("--tolerance", a.tolerance,
-                 "Of a float result's largest value; unless set 3e-4, or more for 16 bits")
+CLI::Option* AddToleranceFlag(CLI::App& app, Arguments& a) {
+  return app
+      .add_option("--tolerance", a.tolerance,
+                  "Of a float result's largest value; unless set 3e-4, or more for 16 bits")
       ->type_name("SHARE")
       ->check(CLI::NonNegativeNumber.description(""));
 }
@@ -68,6 +68,8 @@ CLI::Option* AddSettings(CLI::App& app, Arguments& a) {
 
 void AddRunFlags(CLI::App& app, Arguments& a) {
   AddModelFlags(app, a);
+  app.get_option("--pipeline")
+      ->description("default, cpu, serving, small, memory, data, or your own");
   AddCheckFlag(app, a);
   AddNames(app, "--passes", a.passes, "Run these passes once each")->excludes("--pipeline");
   AddWithout(app, a);
@@ -125,7 +127,7 @@ void AddOptimize(CLI::App& root, Arguments& a) {
   AddList(app, "--report", a.reports, "FILE", "Write a report, as .json or .html");
   app.add_flag("--verify", a.verify, "Write OUT only if it gives the same results as IN");
   AddInputsFlag(app, a, "Inputs to try the model on; seeded ones unless given");
-  AddToleranceFlag(app, a);
+  AddToleranceFlag(app, a)->needs("--verify");
   app.add_option("--candidates", a.candidates,
                  "Write the forms that `python -m grapnel tune` times")
       ->type_name("DIR");
@@ -179,6 +181,7 @@ void AddCheck(CLI::App& root, Arguments& a) {
       "  grapnel check saved_model --pipeline serving --fail-on warning --json");
   AddInput(app, a);
   AddRunFlags(app, a);
+  AddInputsFlag(app, a, "For `small`: inputs to try the model on; seeded ones unless given");
   app.add_option("--max-flops", a.max_flops, "The most operations of one run")->type_name("N");
   app.add_option("--max-size", a.max_size, "The most bytes on disk")->type_name("SIZE");
   app.add_option("--max-memory", a.max_memory, "The highest predicted peak")->type_name("SIZE");

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "host/analysis/simulator.h"
 #include "host/cli/console.h"
+#include "host/cli/evaluation.h"
 #include "host/cli/provenance.h"
 #include "host/cli/workspace.h"
 #include "host/formats/model_parts.h"
@@ -39,6 +40,8 @@ struct Budgets {
   Budget memory = {"max-memory", "peak_bytes", "peak memory", FormatBytes, true};
   Budget seconds = {"max-seconds", "seconds", "predicted time", FormatSeconds, true};
   bool is_inaccurate = false;
+  // The predictions are of a saver, and say nothing of the model.
+  bool only_saves = false;
 };
 
 absl::StatusOr<Budgets> ReadBudgets(const Arguments& arguments) {
@@ -91,6 +94,7 @@ absl::Status Measure(const Workspace& workspace, const OpenModel& open, bool fre
         Source{open.source.path, open.source.folder, {kind, Bytes::Of(message.Flatten())}});
     ASSIGN_OR_RETURN(reloaded, LoadModels(source, workspace.registry().ops(), options));
     model = reloaded.front().model.get();
+    budgets.only_saves = reloaded.front().only_saves;
   }
   const auto analysis = workspace.Analyse(*model);
   const Timeline run = Simulator(*analysis).Run(model->main());
@@ -101,9 +105,14 @@ absl::Status Measure(const Workspace& workspace, const OpenModel& open, bool fre
   return analysis->handlers().TakeFailure();
 }
 
-std::optional<Finding> Judge(const Budget& budget, bool is_inaccurate) {
+std::optional<Finding> Judge(const Budget& budget, const Budgets& all) {
   if (!budget.limit) return std::nullopt;
   Finding finding = {GRAPNEL_SEVERITY_ERROR, "budget", std::string(budget.flag)};
+  if (budget.is_predicted && all.only_saves) {
+    finding.remark.text =
+        Concat("--", budget.flag, " cannot be judged, since the SavedModel has no signature");
+    return finding;
+  }
   if (budget.value > *budget.limit) {
     const bool look_alike = budget.format(budget.value) == budget.format(*budget.limit);
     const auto show = [&](double figure) {
@@ -113,7 +122,7 @@ std::optional<Finding> Judge(const Budget& budget, bool is_inaccurate) {
                                  " ", show(*budget.limit));
     return finding;
   }
-  if (!budget.is_predicted || !is_inaccurate) return std::nullopt;
+  if (!budget.is_predicted || !all.is_inaccurate) return std::nullopt;
   finding.severity = GRAPNEL_SEVERITY_WARNING;
   finding.remark.text =
       Concat("--", budget.flag,
@@ -168,7 +177,8 @@ void AddBudgets(Budgets& budgets, Json& json) {
     json["budgets"].push_back({{"flag", Concat("--", budget->flag)},
                                {"limit", *budget->limit},
                                {"value", budget->value},
-                               {"passed", budget->value <= *budget->limit}});
+                               {"passed", budget->value <= *budget->limit &&
+                                              !(budget->is_predicted && budgets.only_saves)}});
   }
 }
 
@@ -183,6 +193,7 @@ absl::Status Check(const Arguments& arguments) {
       workspace->Configure(arguments, "default", freezes ? "freeze" : "", kBundledLint));
   std::ranges::for_each(workspace->Notes(), Say);
   ASSIGN_OR_RETURN(OpenModel loaded, workspace->Load(arguments.input, options));
+  for (LoadedModel& graph : loaded.graphs) RETURN_IF_ERROR(workspace->SettleShapes(graph));
   const OpenModel& open = KeepUntilExit(std::move(loaded));
 
   std::vector<StepRecord> records;
@@ -190,7 +201,9 @@ absl::Status Check(const Arguments& arguments) {
   absl::Status status;
   for (size_t index = 0; index < open.graphs.size() && status.ok(); ++index) {
     Model& model = *open.graphs[index].model;
-    Runner runner(*KeepUntilExit(workspace->Analyse(model)), workspace->settings());
+    RunSettings settings = workspace->settings();
+    settings.services.result_error = ResultErrorOf(arguments, *workspace, open, index, options);
+    Runner runner(*KeepUntilExit(workspace->Analyse(model)), settings);
     status = runner.Run(workspace->pipeline().root).status();
     std::ranges::copy(runner.records(), std::back_inserter(records));
     for (const std::string& warning : runner.warnings()) Warn(warnings.emplace_back(warning));
@@ -200,7 +213,7 @@ absl::Status Check(const Arguments& arguments) {
   const bool is_measured = status.ok();
   std::vector<Finding> findings = FindingsOf(records);
   for (const Budget* budget : budgets.all()) {
-    if (const auto finding = is_measured ? Judge(*budget, budgets.is_inaccurate) : std::nullopt)
+    if (const auto finding = is_measured ? Judge(*budget, budgets) : std::nullopt)
       findings.push_back(*finding);
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::severity);

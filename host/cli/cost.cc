@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "host/cli/console.h"
 #include "host/cli/cost_summary.h"
@@ -7,6 +8,7 @@
 #include "host/formats/extension.h"
 #include "host/formats/replacing.h"
 #include "host/pipeline/patch.h"
+#include "host/values/suggestions.h"
 
 namespace grapnel::host {
 namespace {
@@ -109,6 +111,21 @@ std::string TraceOf(const Graph& graph, const Timeline& run) {
   return out + "\n]}\n";
 }
 
+// Handlers name the families, so a device's can be told to be misspelt only beside those of a run.
+void WarnOfMisspeltFamilies(const Device& device, const Timeline& run) {
+  const auto stem = [](std::string_view family) { return family.substr(0, family.find('/')); };
+  std::set<std::string_view> used;
+  for (const Step& step : run.steps) used.insert(stem(step.cost.family));
+  for (const auto& [family, rates] : device.families) {
+    const std::string_view given = stem(family);
+    const auto meant = std::ranges::find_if(
+        used, [&](std::string_view name) { return EditDistance(given, name) <= 2; });
+    if (used.contains(given) || meant == used.end()) continue;
+    Warn(Concat(device.name, ": families.", family, ": no node is of it; did you mean ",
+                Quoted(*meant), "?"));
+  }
+}
+
 }  // namespace
 
 absl::Status Cost(const Arguments& arguments) {
@@ -131,6 +148,7 @@ absl::Status Cost(const Arguments& arguments) {
   Simulator simulator(analysis);
   const Timeline run = simulator.Run(model.main());
   RETURN_IF_ERROR(analysis.handlers().TakeFailure());
+  WarnOfMisspeltFamilies(workspace->device(), run);
   if (!arguments.trace.empty())
     RETURN_IF_ERROR(ReplaceFile(arguments.trace, TraceOf(model.main(), run)));
   for (const std::string& report : arguments.reports) {

@@ -45,6 +45,7 @@ std::string ReproducingFlags(const Arguments& arguments, const Pass& pass) {
   add("--feed", interface.feeds);
   add("--keep", interface.keeps);
   add("--shape", interface.shapes);
+  if (arguments.is_trainable) flags += " --trainable";
   add("--check", {arguments.check});
   add("--memory-limit", {arguments.memory_limit});
   add("--device", {located(arguments.device)});

@@ -57,7 +57,7 @@ absl::Status CheckIsComment(absl::string_view line) {
   const char* meant = misses("flags", absl::StartsWith(rest, "--"))                 ? "# flags:"
                       : misses("show", names_views && (has_colon || first == rest)) ? "# show:"
                                                                                     : nullptr;
-  if (has_colon && (word.starts_with("expect-") || word.starts_with("expect_"))) {
+  if (has_colon && word.starts_with("expect") && word.find_first_of("-_") != std::string::npos) {
     const bool is_failure = word.find("fail") != std::string::npos || word.ends_with("error");
     meant = is_failure ? "# expect-failure:" : "# expect-remark:";
   }

@@ -54,8 +54,10 @@ absl::Status Workspace::Configure(const Arguments& arguments, std::string_view f
     return UsageError("--batch ", *arguments.batch, ": expected a size from 1 up, or -1");
   RequestEdits(arguments, request);
   ASSIGN_OR_RETURN(pipeline_, ReadPipeline(request, path_.ConfigFolders("pipelines"), plugins_));
-  ASSIGN_OR_RETURN(
-      machine_, Machine::Read(arguments.device, path_.ConfigFolders("devices"), pipeline_.devices));
+  const std::vector<Path> devices = path_.ConfigFolders("devices");
+  if (!pipeline_.devices.empty())
+    RETURN_IF_ERROR(At(request.pipeline, Machine::Read("", devices, pipeline_.devices).status()));
+  ASSIGN_OR_RETURN(machine_, Machine::Read(arguments.device, devices, pipeline_.devices));
   settings_ = {.in_process = arguments.in_process,
                .bisect = arguments.bisect,
                .explained = arguments.explained,

@@ -9,7 +9,7 @@
 namespace grapnel::host {
 namespace {
 
-struct SpelledValue {
+struct ValueText {
   Dims dims;
   // As ParseElements reads them, each with a comma after it.
   std::string elements;
@@ -20,7 +20,7 @@ class NestedListReader {
   NestedListReader(std::string_view text, DType type) : in_(text), type_(type) {}
 
   // Nothing unless the lists at each depth are of one length, with elements only in the deepest.
-  std::optional<SpelledValue> Read() {
+  std::optional<ValueText> Read() {
     ReadItem(0);
     if (!in_.AtEnd() || !in_.ok() || rank_.value_or(value_.dims.size()) != value_.dims.size())
       return std::nullopt;
@@ -50,35 +50,35 @@ class NestedListReader {
 
   Scanner in_;
   DType type_;
-  SpelledValue value_;
+  ValueText value_;
   std::optional<size_t> rank_;
 };
 
-std::optional<SpelledValue> SpellNumbers(std::string_view text, DType type) {
+std::optional<ValueText> NumbersIn(std::string_view text, DType type) {
   // The outermost brackets may be left out.
-  std::optional<SpelledValue> value = NestedListReader(Concat("[", text, "]"), type).Read();
+  std::optional<ValueText> value = NestedListReader(Concat("[", text, "]"), type).Read();
   if (value && value->dims[0] == 1) value->dims.erase(value->dims.begin());
   return value;
 }
 
 // Text such as [CLS] is no list.
-std::optional<SpelledValue> SpellStrings(std::string_view text, const PartialShape& shape) {
+std::optional<ValueText> StringsIn(std::string_view text, const PartialShape& shape) {
   if (text.starts_with('[') && !(shape && shape->empty())) {
-    std::optional<SpelledValue> list = NestedListReader(text, GRAPNEL_DT_STRING).Read();
+    std::optional<ValueText> list = NestedListReader(text, GRAPNEL_DT_STRING).Read();
     if (list || (shape && text.find_first_of(",\"") != std::string_view::npos)) return list;
   }
-  return SpelledValue{{}, Quoted(text)};
+  return ValueText{{}, Quoted(text)};
 }
 
-PartialShape ShapeOfConstant(const Dims& spelled, const PartialShape& declared) {
-  if (Refines(spelled, declared)) return spelled;
-  if (spelled.size() > 1) return std::nullopt;
+PartialShape ShapeOfConstant(const Dims& written, const PartialShape& declared) {
+  if (Refines(written, declared)) return written;
+  if (written.size() > 1) return std::nullopt;
   Dims dims = *declared;
-  const int64_t count = spelled.empty() ? 1 : spelled[0];
+  const int64_t count = written.empty() ? 1 : written[0];
   if (auto* open = std::ranges::find(dims, -1); open != dims.end()) {
     *open = 1;
     *open = count / std::max<int64_t>(ElementCount(dims).value_or(1), 1);
-  } else if (spelled.empty()) {
+  } else if (written.empty()) {
     return dims;
   }
   return ElementCount(dims) == count ? PartialShape(dims) : std::nullopt;
@@ -87,12 +87,12 @@ PartialShape ShapeOfConstant(const Dims& spelled, const PartialShape& declared) 
 }  // namespace
 
 TensorPtr ParseConstant(std::string_view text, DType type, const PartialShape& shape) {
-  const std::optional<SpelledValue> spelled =
-      type == GRAPNEL_DT_STRING ? SpellStrings(text, shape) : SpellNumbers(text, type);
-  if (text.empty() || !spelled) return nullptr;
-  const PartialShape dims = ShapeOfConstant(spelled->dims, shape);
+  const std::optional<ValueText> written =
+      type == GRAPNEL_DT_STRING ? StringsIn(text, shape) : NumbersIn(text, type);
+  if (text.empty() || !written) return nullptr;
+  const PartialShape dims = ShapeOfConstant(written->dims, shape);
   if (!dims) return nullptr;
-  const std::string elements = spelled->elements + ']';
+  const std::string elements = written->elements + ']';
   Scanner in(elements);
   TensorPtr value = ParseElements(in, type, *dims);
   return in.ok() ? value : nullptr;

@@ -49,6 +49,9 @@ struct LoadedModel {
   std::shared_ptr<CheckpointFiles> checkpoint;
   // Nothing said what to fetch, so every node that nothing reads is kept.
   bool keeps_unread = false;
+  // It was loaded for one run, and has saved objects but no signature: that run would be the
+  // saver's.
+  bool only_saves = false;
   // What the user said, with tensor names for the keys of signatures.
   Interface interface;
   std::shared_ptr<SavedVariables> variables;

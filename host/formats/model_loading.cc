@@ -112,6 +112,13 @@ absl::Status BindAll(LoadedModel& loaded, const LoadOptions& options) {
   if (meta != nullptr) {
     RETURN_IF_ERROR(SelectSignatures(*meta, options));
     meta->Bind(model, !options.interface.fetches.empty());
+    loaded.only_saves = options.one_signature && options.interface.fetches.empty() &&
+                        meta->signatures().empty() && meta->objects().nodes_size() > 0;
+    if (loaded.only_saves) {
+      loaded.warnings.emplace_back(
+          "the SavedModel has no signature, so its graph only saves and restores variables; "
+          "save it with `signatures=`, or give its tf.function an input_signature");
+    }
   }
   ASSIGN_OR_RETURN(loaded.keeps_unread, BindInterface(model, loaded.interface));
   return KeepRenamedTensors(loaded);

@@ -142,6 +142,13 @@ absl::Status WriteSavedModel(const Source& source, const WireWriter& message,
   });
 }
 
+absl::Status RefuseListing(const Path& out) {
+  if (!HasExtension(out, ".graph")) return absl::OkStatus();
+  return UsageError(
+      out.string(),
+      ": a listing is not complete, so it is never written; `inspect --listing` prints one");
+}
+
 }  // namespace
 
 bool AsksForFrozenGraph(const Source& source, const LoadOptions& options, const Path& out) {
@@ -156,10 +163,7 @@ bool AsksForNewSavedModel(const Source& source, const Path& out) {
 }
 
 absl::Status CheckDestination(const Source& source, bool frozen, const Path& out) {
-  if (HasExtension(out, ".graph"))
-    return UsageError(
-        out.string(),
-        ": a listing is not complete, so it is never written; `inspect --listing` prints one");
+  RETURN_IF_ERROR(RefuseListing(out));
   if ((frozen || source.message.kind != MessageKind::kSavedModel) && !IsModelFile(out)) {
     const bool is_folder = !out.has_filename() || (IsFolder(out) && !IsSink(out));
     return is_folder ? Error(out.string(), ": is a folder, and the result is a file")
@@ -248,6 +252,7 @@ absl::Status SaveNewSavedModel(const Source& source, const std::vector<LoadedMod
 
 absl::Status ConvertSource(const Source& source, const OpCatalog& ops, const Path& out) {
   const auto& [kind, bytes, was_text] = source.message;
+  RETURN_IF_ERROR(RefuseListing(out));
   const Path folder = FolderOf(out);
   if (AsksForNewSavedModel(source, out) &&
       (Exists(folder / "saved_model.pb") || Exists(folder / "saved_model.pbtxt"))) {

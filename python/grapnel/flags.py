@@ -58,6 +58,8 @@ class OptimizeFlags(PipelineFlags, total=False):
 
 
 class CheckFlags(PipelineFlags, total=False):
+    max_error: float
+    inputs: Inputs
     max_flops: float
     max_size: Size
     max_memory: Size

@@ -34,6 +34,21 @@ def test_its_figures_are_those_of_what_optimize_writes(grapnel, check, tmp_path)
         assert report[key] == pytest.approx(cost[key]) and cost[key] > 0
 
 
+def test_small_is_measured_as_in_optimize(grapnel, check, tmp_path):
+    weights = ", ".join(str(index * 37 % 101 / 101) for index in range(4000))
+    graph = PRODUCT.replace("<100,10>[0.5, 1.5]", f"<100,40>[{weights}]")
+    flags = ("--pipeline", "small", "--max-error", "0.002")
+    report = check("--json", *flags, graph=graph)
+    grapnel("optimize", "in.graph", "-o", "out.pb", "--fetch", "out", *flags)
+    assert report["size_bytes"] == (tmp_path / "out.pb").stat().st_size < 16000 and not report["warnings"]
+
+
+def test_a_shape_that_cannot_run_is_refused(check):
+    assert (
+        '"product"' in check("--shape", "x=8,7", graph=PRODUCT.replace("<8,100>", "<?,?>"), status=1).stderr
+    )
+
+
 def test_a_saved_model_counts_with_its_assets(grapnel, write, saved_model, tmp_path):
     write("model/assets/words.txt", "word\n" * 1000)
     report = json.loads(grapnel("check", saved_model, "--json").stdout)

@@ -155,3 +155,7 @@ def test_a_plugin_that_is_opened_on_demand_holds_just_its_own_pass(grapnel):
     assert on_demand and sorted(passes) == sorted((file, Path(file).stem) for file in on_demand)
     others = [*found["handlers"], *(plugin for plugin in found["plugins"] if plugin["op_signatures"])]
     assert not on_demand & {entry["file"] for entry in others}
+
+
+def test_convert_writes_no_file_that_would_be_read_as_a_listing(refused, classifier):
+    assert "never written" in refused("convert", classifier, "-o", "model.graph", status=2)

@@ -19,6 +19,13 @@ def cost(grapnel, write):
     return run
 
 
+@pytest.mark.parametrize(("family", "warns"), [("matmull", True), ("matmul", False), ("pooling", False)])
+def test_a_family_that_is_nearly_one_of_the_model_is_told(grapnel, write, family, warns):
+    write("in.graph", f"x = {MATRIX}\ny = MatMul(x, x)")
+    write("device.json", json.dumps({**DEVICE, "families": {family: {"operations_per_second": 5}}}))
+    assert ('did you mean "matmul"' in grapnel("cost", "in.graph", "--device", "device.json").stderr) == warns
+
+
 def test_time_is_the_sum_and_the_critical_path_the_longest_chain(cost):
     result = cost(f"x = {MATRIX}\na = MatMul(x, x)\nb = MatMul(a, x)\nc = MatMul(x, x)")
     assert result["flops"] == 6000 and not result["inaccurate"]

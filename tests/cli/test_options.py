@@ -117,7 +117,8 @@ def test_a_device_of_its_own_kind(grapnel, refused, write):
     write("bad.json", json.dumps({**NPU, "kind": "my npu"}))
     assert "bad.json: kind: expected" in refused("cost", "in.graph", "--device", "bad.json", status=2)
     write("team/ours.json", '{"devices": ["nvidia-t5"], "passes": []}')
-    assert 'did you mean "nvidia-t4"' in refused("cost", "in.graph", "--pipeline", "team/ours.json", status=2)
+    line = refused("cost", "in.graph", "--pipeline", "team/ours.json", status=2)
+    assert "team/ours.json: devices: " in line and 'did you mean "nvidia-t4"' in line
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ def test_structs_of_other_sizes_are_taken(name, grapnel, write, test_plugins):
     "line",
     ["# flag: --passes prune", "#flags: --fetch x", "# Flags: --fetch x", "# flags --fetch x"]
     + ["# falgs: --fetch x", "  # flags: --fetch x", "## flags : --fetch x"]
-    + ["# shows: shapes", "# show costs"],
+    + ["# shows: shapes", "# show costs", "# expects-failure: x"],
 )
 def test_a_near_miss_of_a_directive_is_an_error(line, grapnel, write):
     case = write("case.graph", f"{line}\nx = Placeholder() {{dtype: float}}")

@@ -67,6 +67,15 @@ class TestCommands:
         for model in (module, module.__call__, module.__call__.get_concrete_function()):
             assert grapnel.cost(model, shapes={"x": [10, 3]}).flops == 2 * 10 * 3 * 3
 
+    def test_a_module_without_a_signature_is_not_measured_by_its_saver(self):
+        module = tf.Module()
+        module.scale = tf.Variable(2.0)
+        module.apply = tf.function(lambda x: x * module.scale)
+        with pytest.warns(grapnel.GrapnelWarning, match="has no signature"):
+            grapnel.cost(module)
+        assert "cannot be judged" in grapnel.check(module, max_flops=1e9).reason
+        assert grapnel.check(module, max_size="1MiB")
+
     def test_nested_arguments_and_results_are_flattened(self):
         nested = tf.function(lambda pair, times: {"a": (pair["p"] * times, None), "b": [pair["q"]]})
         concrete = nested.get_concrete_function({"p": tf.TensorSpec([2]), "q": tf.TensorSpec([None])}, 2.0)

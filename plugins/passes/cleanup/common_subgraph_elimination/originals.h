@@ -21,7 +21,9 @@ inline uint64_t Mix(uint64_t hash, std::string_view bytes) {
 
 // Most items differ at a glance, and most that look alike are alike. So an item is filed under a
 // cheap sketch, and its full hash is taken only if a different item has that sketch already.
-// `Item` is a handle that is false when it is none.
+// The table is its own since, at the few thousand nodes of most graphs, it takes under half the
+// time of absl::flat_hash_map for each item. At 100,000 it takes twice that time, and at a million
+// as long. `Item` is a handle that is false when it is none.
 template <typename Item>
 class Originals {
  public:

@@ -158,21 +158,21 @@ Output ScaleHead(const Fold& fold, Variants& variants) {
 
 // The ways to add a bias, best first. Runtimes fuse the first with the op before it, which not
 // every op can bear, and they fuse the last with none.
-enum class Spelling : uint8_t { kAtHead, kAtEnd, kSubtracted };
+enum class BiasPlace : uint8_t { kAtHead, kAtEnd, kSubtracted };
 
 // The value at the end of the chain, or none if it cannot be spelt so.
-Output Finish(const Chain& chain, Output head, Tensor bias, Spelling spelling) {
+Output Finish(const Chain& chain, Output head, Tensor bias, BiasPlace place) {
   const Builder build(chain.end);
   const auto carriers = std::span(chain.carriers).first(chain.carriers_before_end);
   if (!bias) return Carry(head, carriers);
-  const Channels& channels = spelling == Spelling::kAtEnd ? chain.last_channels : chain.channels;
-  switch (spelling) {
-    case Spelling::kAtHead:
+  const Channels& channels = place == BiasPlace::kAtEnd ? chain.last_channels : chain.channels;
+  switch (place) {
+    case BiasPlace::kAtHead:
       return Carry(layers::AddBias(build, head, bias, channels.rank, channels.axis), carriers);
-    case Spelling::kAtEnd:
+    case BiasPlace::kAtEnd:
       if (channels.dims.size() != 1) return {};
       return layers::AddBias(build, Carry(head, carriers), bias, channels.rank, channels.axis);
-    case Spelling::kSubtracted:
+    case BiasPlace::kSubtracted:
       std::vector<int64_t> dims(-channels.axis, 1);
       dims[0] = bias.elements();
       const Tensor negated = Evaluate("Neg", {bias.Reshaped(dims)});
@@ -189,9 +189,9 @@ bool Apply(const Fold& fold, Variants& variants, Context context) {
   if (!head)
     return context.Decline(chain.end, "the folded weights or bias would not fit their type");
   std::string_view objection;
-  for (const Spelling spelling : {Spelling::kAtHead, Spelling::kAtEnd, Spelling::kSubtracted}) {
+  for (const BiasPlace place : {BiasPlace::kAtHead, BiasPlace::kAtEnd, BiasPlace::kSubtracted}) {
     Trial trial;
-    const Output value = Finish(chain, head, fold.total.Shifts() ? bias : Tensor(), spelling);
+    const Output value = Finish(chain, head, fold.total.Shifts() ? bias : Tensor(), place);
     if (!value) continue;
     objection = forms::Objection(chain.end, {value});
     if (objection.empty()) {
