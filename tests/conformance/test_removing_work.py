@@ -186,6 +186,58 @@ def test_a_block_along_one_axis_becomes_a_dilation(grapnel, padding):
     assert "SpaceToBatchND" not in ops_after(grapnel, "--pipeline=cpu", body, noise(2, 11, 2), (None, 11, 2))
 
 
+NO_MARGINS, MARGINS = [[0, 0], [0, 0]], [[1, 0], [2, 1]]
+# What may lie between two copies, and whether they cancel across it.
+BETWEEN_COPIES = {
+    "nothing": (lambda t: t, True),
+    "layer": (lambda t: tf.nn.relu6(biased(t)) * noise(1, 1, 4) + 2, True),
+    "swish": (lambda t: tf.cast(t * tf.sigmoid(t), tf.float64), True),
+    "by_column": (lambda t: t + noise(t.shape[2], 1), False),
+    "by_image": (lambda t: t + noise(t.shape[0], 1, 1, 1), False),
+    "by_row": (lambda t: tf.nn.bias_add(t, noise(t.shape[1]), "NCHW"), False),
+    "softmax": (lambda t: t - tf.reduce_max(t, 1, keepdims=True), False),
+}
+
+
+@pytest.mark.parametrize("kind", BETWEEN_COPIES)
+def test_pairs_of_copies_cancel(grapnel, kind):
+    between, cancels = BETWEEN_COPIES[kind]
+
+    def body(x):
+        return [
+            tf.batch_to_space(between(tf.space_to_batch(x, [2, 3], MARGINS)), [2, 3], MARGINS),
+            tf.space_to_batch(between(tf.batch_to_space(x, [2, 3], NO_MARGINS)), [2, 3], NO_MARGINS),
+        ]
+
+    ops = ops_after(grapnel, "--pipeline=cpu", body, noise(12, 5, 6, 4))
+    assert ops["SpaceToBatchND"] == ops["BatchToSpaceND"] == (0 if cancels else 2)
+
+
+def test_copies_that_change_their_input_stay(grapnel):
+    def body(x):
+        return [
+            tf.space_to_batch(tf.batch_to_space(x, [2, 3], MARGINS), [2, 3], MARGINS),
+            tf.batch_to_space(tf.space_to_batch(-x, [2, 3], MARGINS), [2, 3], [[0, 1], [2, 1]]),
+            tf.space_to_batch(tf.batch_to_space(x * x, [2, 3], NO_MARGINS), [1, 6], NO_MARGINS),
+        ]
+
+    ops = ops_after(grapnel, "--pipeline=cpu", body, noise(6, 5, 6, 4))
+    assert ops["SpaceToBatchND"] == ops["BatchToSpaceND"] == 3
+
+
+def test_only_cpu_takes_the_pair_from_between_atrous_layers(grapnel):
+    def body(x):
+        for _ in range(2):
+            x = tf.nn.depthwise_conv2d(x, noise(3, 3, 2, 1), [1] * 4, "VALID", dilations=[2, 2])
+            x = tf.nn.relu(biased(x))
+        return x
+
+    for pipeline, pairs in (("default", 2), ("cpu", 1)):
+        assert (
+            ops_after(grapnel, f"--pipeline={pipeline}", body, noise(1, 12, 12, 2))["SpaceToBatchND"] == pairs
+        )
+
+
 @pytest.mark.parametrize(("length", "rate"), [(12, 2), (11, 2), (31, 4)])
 def test_copies_around_a_depthwise_layer_become_narrow(grapnel, length, rate):
     def body(x):

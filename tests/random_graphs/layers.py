@@ -302,6 +302,25 @@ def atrous(g):
 
 
 @network
+def pair_of_copies(g):
+    block = g.choice(([2, 2], [2, 2], [1, 2], [2], [2, 1, 2]))
+    margins = [g.choice(([0, 0], [0, 0], [0, 0], [1, 1], [0, 2])) for _ in block]
+    first, second = g.sample([tf.space_to_batch, tf.batch_to_space], 2)
+    x = g.mark(first(source(g, 4, 4, 4, 4), block, margins), False)
+    for _ in range(g.randint(0, 2)):
+        shape = g.choice(([], x.shape[-1:], some_axes(g, x)))
+        forms = [
+            lambda x, shape: activate(g, x),
+            lambda x, shape: x * tf.sigmoid(x),
+            lambda x, shape: x + g.choice((weights, source))(g, *shape),
+            lambda x, shape: tf.nn.bias_add(x, weights(g, x.shape[3])),
+            lambda x, shape: tf.nn.bias_add(x, weights(g, x.shape[1]), "NCHW"),
+        ]
+        x = g.mark(g.choice(forms)(x, shape), False)
+    return second(x, block, margins if g.chance(0.8) else [each[::-1] for each in margins])
+
+
+@network
 def waveform(g):
     x, taps = source(g, g.randint(1, 2), g.randint(18, 23), 1, 2), g.randint(16, 18)
     strides, padding = [g.randint(1, 3), g.randint(1, 2)], g.choice(("SAME", "VALID"))
@@ -347,5 +366,5 @@ def channels_first(g):
 MOTIFS = (
     *(convolutions, convolutions, downsampling, products, siblings, lookups, dense_activation, recurrence),
     *(training, wide_sum, norm_after_activation, pooled_rectifier, quantized_weights, unrolled_steps),
-    *(upsampling, atrous, waveform, pixel_classes, feature_column, channels_first),
+    *(upsampling, atrous, pair_of_copies, waveform, pixel_classes, feature_column, channels_first),
 )

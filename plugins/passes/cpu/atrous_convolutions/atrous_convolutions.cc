@@ -12,11 +12,15 @@
 // pixels that fill the last block must still come out as zeros. So the positive part of the bias
 // becomes the weights of one more channel, which is 1 in the image and 0 in the filling, and the
 // rectifier removes the negative part.
+//
+// pairs.h removes the copies that undo each other.
 #include <algorithm>
 #include <grapnel/plugin.hpp>
 #include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/layers.hpp>
 #include <grapnel/sdk/window.hpp>
+
+#include "pairs.h"
 
 namespace grapnel::atrous {
 namespace {
@@ -228,7 +232,7 @@ bool AdvanceToBatch(const Atrous& atrous, Context context) {
 struct AtrousConvolutions {
   static constexpr auto kName = "atrous_convolutions";
   static constexpr auto kSummary =
-      "Turns SpaceToBatchND and BatchToSpaceND into a dilation, or moves them to narrow tensors.";
+      "Cancels SpaceToBatchND and BatchToSpaceND, makes them a dilation, or narrows them.";
 
   void Run(Graph graph, Context context) const {
     for (const Node to_space : graph.NodesWithOp("BatchToSpaceND")) {
@@ -242,6 +246,8 @@ struct AtrousConvolutions {
           context.Count("depthwise layers given narrow copies");
       }
     }
+    // Last, since two convolutions that have lost the pair between them could get no dilation.
+    CancelPairs(graph, context);
   }
 };
 
