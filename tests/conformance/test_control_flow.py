@@ -127,6 +127,44 @@ def test_loop_that_never_runs(grapnel, pipeline, functional):
 
 
 @both_forms
+@pytest.mark.parametrize("trips", [1, 2])
+def test_only_a_loop_of_one_trip_becomes_its_body(grapnel, pipeline, functional, trips):
+    with building(functional) as (graph, x):
+
+        def body(i, a, b, grown):
+            return i + 2, b, tf.tanh(a @ x) + tf.cast(i, tf.float32), tf.concat([grown, b], 0)
+
+        shapes = [tf.TensorShape(each) for each in ([], [2, 2], [2, 2], [None, 2])]
+        i, *rest = tf.while_loop(lambda i, *_: i < 2 + 2 * trips, body, [3, x, -x, x], shapes)
+        again = tf.while_loop(lambda go, _: go, lambda _, h: (False, h * x), [True, rest[0]])[1]
+        tf.multiply(tf.concat([*rest, again], 0), tf.cast(i, tf.float32), name="out")
+    ops = check(grapnel, pipeline, graph.as_graph_def(add_shapes=True), {"x:0": X})
+    assert total(ops, LOOPS) == trips - 1
+
+
+def once(step, x):
+    return tf.while_loop(lambda i, _: i < 1, lambda i, h: (i + 1, step(h)), [0, x])[1]
+
+
+LOOPS_OF_ONE_TRIP_THAT_STAY = {
+    "gradient": lambda x, flag: tf.gradients(once(lambda h: tf.sin(h) * h, x), x)[0],
+    "nested": lambda x, flag: once(lambda h: once(tf.sin, h), x),
+    "around_a_branch": lambda x, flag: once(lambda h: tf.cond(flag, lambda: -h, lambda: h * h), x),
+    "in_a_branch": lambda x, flag: tf.cond(flag, lambda: once(lambda h: tf.ones([2, 2]), x), lambda: x),
+    "tensor_array": lambda x, flag: tf.map_fn(tf.sin, x[:1]),
+}
+
+
+@pytest.mark.parametrize("kind", LOOPS_OF_ONE_TRIP_THAT_STAY)
+def test_frame_of_one_trip_stays(grapnel, pipeline, kind):
+    with building(functional=False) as (graph, x):
+        tf.identity(LOOPS_OF_ONE_TRIP_THAT_STAY[kind](x, v1.placeholder(tf.bool, [], "flag")), name="out")
+    graph = graph.as_graph_def()
+    ops = check(grapnel, pipeline, graph, *({"x:0": X, "flag:0": flag} for flag in (False, True)))
+    assert ops["LoopCond"] == count_ops(graph)["LoopCond"]
+
+
+@both_forms
 def test_unread_variables_go_and_invariants_leave(grapnel, pipeline, functional):
     with building(functional) as (graph, x):
 
@@ -269,7 +307,7 @@ def test_random_control_flow(grapnel, pipeline, functional, seed):
     assert grapnel.optimize(optimized, pipeline, **interface) == optimized
 
 
-@pytest.mark.parametrize("skipped", ["branch", "loop"])
+@pytest.mark.parametrize("skipped", ["branch", "loop", "second_trip"])
 def test_effect_runs_though_only_skipped_code_reads_it(grapnel, pipeline, skipped):
     with building(functional=False) as (graph, x):
         state = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[2, 2], shared_name="state")
@@ -279,6 +317,8 @@ def test_effect_runs_though_only_skipped_code_reads_it(grapnel, pipeline, skippe
             updated = tf.identity(x)
         if skipped == "branch":
             result = tf.cond(tf.constant(False), lambda: -updated, lambda: x)
+        elif skipped == "second_trip":
+            result = tf.while_loop(lambda i, *_: i < 1, lambda i, a, b: (i + 1, b, b * updated), [0, x, x])[1]
         else:
             result = tf.while_loop(lambda i, h: i < 0, lambda i, h: (i + 1, h * updated), [0, x])[1]
         tf.identity(result, name="out")

@@ -105,11 +105,14 @@ FrameLoops FindFrameLoops(Graph graph) {
   if (graph.NodesWithOp("LoopCond").empty()) return found;
   NodeMap<bool> is_understood;
   NodeMap<bool> is_after_trace = FindAfter(graph, functions::LeavesTrace);
+  NodeMap<bool> is_after_trace_or_draw = FindAfter(graph, functions::MattersIfRun);
   for (const auto& [number, frame] : SplitIntoFrames(graph)) {
     std::optional<FrameLoop> loop = Recognize(frame);
     if (!loop || !IsClosed(frame, number)) continue;
     loop->follows_trace =
         std::ranges::any_of(frame.enters, [&](Node enter) { return is_after_trace[enter]; });
+    loop->follows_trace_or_draw = std::ranges::any_of(
+        frame.enters, [&](Node enter) { return is_after_trace_or_draw[enter]; });
     for (const Node node : loop->nodes) is_understood[node] = true;
     found.loops.push_back(*std::move(loop));
   }

@@ -28,6 +28,8 @@ struct FrameLoop {
   std::vector<Node> nodes;
   /// Whether an input comes after an effect that may run for no other reason.
   bool follows_trace = false;
+  /// The same, or after a draw that uses up seeded numbers.
+  bool follows_trace_or_draw = false;
 };
 
 struct FrameLoops {

@@ -34,6 +34,22 @@ Output EntryValueOf(Node node) {
   return node.is("Enter") ? node.input(0) : Output();
 }
 
+// Whether constants make the predicate false when it is asked for the second time.
+bool StopsAfterOneTrip(const FrameLoop& loop) {
+  const GivenValue first = [](Node node) {
+    const Output outside = EntryValueOf(node.is("Switch") ? node.input(0).node() : node);
+    return outside ? std::optional(outside.constant()) : std::nullopt;
+  };
+  const GivenValue second = [&](Node node) {
+    if (!node.is("Merge")) return first(node);
+    const Node next = node.input(node.input(0).node().is("Enter") ? 1 : 0).node();
+    return std::optional(ValueFrom(next.input(0), first));
+  };
+  return ScalarOf(ValueFrom(loop.condition.input(0), second)) == 0;
+}
+
+void HandOn(Node node, Output value) { node.Mutate("Identity", {value}); }
+
 class LoopRules {
  public:
   LoopRules(const FrameLoop& loop, NodeMap<bool>& is_significant, Context context)
@@ -43,6 +59,7 @@ class LoopRules {
     if (!FindPhases()) return false;
     const std::optional<bool> enters = FirstPredicate(loop_.condition.input(0), EntryValueOf);
     if (enters == false && RemoveLoop()) return true;
+    if (enters == true && StopsAfterOneTrip(loop_) && InlineLoop()) return true;
     if (!ChoosePivot()) return false;
     // Each step works on the loop as it was found, so the first that edits ends the turn.
     Retie();
@@ -87,6 +104,28 @@ class LoopRules {
     for (const Node node : loop_.invariants) node.Remove();
     for (const Node node : loop_.nodes) node.Remove();
     Count("loops that never run removed");
+    return true;
+  }
+
+  // Each node stays where it is, with its control edges, and runs as it did on the first trip. An
+  // Exit no longer reaches what only later trips would read, so none of that may have to run.
+  bool InlineLoop() {
+    if (loop_.follows_trace_or_draw || std::ranges::any_of(loop_.nodes, functions::HasEffects)) {
+      return context_.Decline(loop_.condition,
+                              "its loop makes one trip, but holds or comes after an effect");
+    }
+    for (const auto& [enter, merge, fork, next] : loop_.variables) {
+      HandOn(merge, enter);
+      HandOn(enter, enter.input(0));
+      HandOn(next, next.input(0));
+      if (!fork) continue;
+      for (const Use& use : fork.output(0).uses()) HandOn(use.reader, next);
+      MoveUses(fork.output(1), fork.output(0));
+      HandOn(fork, merge);
+    }
+    for (const Node enter : loop_.invariants) HandOn(enter, enter.input(0));
+    HandOn(loop_.condition, loop_.condition.input(0));
+    Count("loops of one trip inlined");
     return true;
   }
 

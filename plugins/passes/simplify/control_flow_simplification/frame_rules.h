@@ -6,6 +6,7 @@
 // one variable that the predicate needs anyway. Then:
 //
 //   a loop whose predicate starts out false  ->  its initial values
+//   a loop that stops after its first trip   ->  its body
 //   a variable that never changes            ->  a constant Enter
 //   two counters with one start and step     ->  one
 //   a constant Enter of a Const              ->  a Const in the loop, where it can fold
