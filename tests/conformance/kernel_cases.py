@@ -408,6 +408,20 @@ def images(draw):
         yield case("CombinedNonMaxSuppression", *given, **draw.flags("pad_per_class", "clip_boxes"))
     yield bad("ResizeBilinear", draw(1, 3, 3, 2), [0, 4])
     yield bad("CropAndResize", draw(1, 3, 3, 2), draw(1, 4), [1], [2, 2])
+    filters = "box gaussian keyscubic lanczos1 lanczos3 lanczos5 mitchellcubic triangle".split()
+    for kind, antialias in itertools.product(filters, [False, True]):
+        x, size = draw(2, *draw.sizes(1, 20, 2), draw.pick(1, 3)), draw.sizes(1, 20, 2)
+        mode = {"kernel_type": kind, "antialias": antialias}
+        yield case("ScaleAndTranslate", x, size, F32(size) / F32(x.shape[1:3]), F32([0, 0]), **mode)
+        yield case("ScaleAndTranslate", x, size, np.abs(draw(2)) + F32(0.1), draw(2), **mode)
+        # Samples fall on the edges of pixels and of the filter, and some of those pixels are not finite.
+        x = draw(1, 24, 16, 1)
+        x[0, 1, 2], x[0, 20, 15] = np.nan, np.inf
+        yield case("ScaleAndTranslate", x, [14, 34], F32([0.5, 2]), F32([1, 0.5]), **mode)
+    for dtype in (np.uint8, np.int64, np.float16, np.float64):
+        yield case("ScaleAndTranslate", draw(1, 5, 4, 2, dtype=dtype), [3, 6], F32([0.6, 1.5]), F32([0, 0]))
+    yield bad("ScaleAndTranslate", draw(1, 3, 3, 2), [2, 2], F32([1, 0]), F32([0, 0]))
+    yield bad("ScaleAndTranslate", draw(1, 3, 3, 2), [2, 2], F32([1, 1]), F32([0, 0]), kernel_type="sinc")
 
 
 def quantization(draw):
@@ -497,6 +511,8 @@ def strings(draw):
     yield from (case(op, words, words[0]) for op in ("Equal", "NotEqual"))
     yield from (case(op, words) for op in ("StringLength", "StringLower", "StringStrip"))
     yield case("StringToHashBucketFast", words, num_buckets=1000003)
+    every_length = text([bytes(draw.ints(1, 256, length).tolist()) for length in range(26)])
+    yield from (case("StringToHashBucket", every_length, num_buckets=count) for count in (7, 2**63 - 1))
     yield case("StringJoin", (text(b"<"), words, words), separator="-")
     for separator, most in [(b"", -1), (b",", -1), (b",", 1), (b",,", -1)]:
         yield case("StringSplitV2", words.ravel(), text(separator), maxsplit=most)

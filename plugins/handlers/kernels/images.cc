@@ -1,6 +1,8 @@
 // Resizing and cropping. Places are computed in float, as TensorFlow does,
 // since their rounding picks pixels.
 #include <array>
+#include <limits>
+#include <numbers>
 
 #include "families.h"
 #include "rearranging.h"
@@ -136,33 +138,123 @@ Stencil CubicStencil(int64_t place, float scale, int64_t size, bool centers) {
   return stencil;
 }
 
-// One axis after the other.
+// `x` with `to` pixels along `axis`, each made by the stencil for its place.
+Array<const float> Resample(const Array<const float>& x, int axis, int64_t to,
+                            const std::function<Stencil(int64_t)>& stencil_at) {
+  Dims dims = x.dims();
+  const int64_t from = std::exchange(dims[axis], to);
+  const Array<float> y = Cleared<float>(dims);
+  const int64_t run = Count(std::span(dims).subspan(axis + 1));
+  for (int64_t place = 0; place < to; ++place) {
+    auto [source, weights] = stencil_at(place);
+    Expect(!weights.empty());
+    for (const float weight : weights) {
+      const int64_t within = std::clamp<int64_t>(source++, 0, from - 1);
+      for (int64_t line = 0; line * to * run < y.size; ++line) {
+        for (int64_t i = 0; i < run; ++i) {
+          y[(line * to + place) * run + i] += weight * x[(line * from + within) * run + i];
+        }
+      }
+    }
+  }
+  return Load<float>(y.tensor);
+}
+
 void ResizeByWeights(EvalCall call) {
   Array<const float> x = Load<float>(call.input(0), 4);
   const Dims sides = LoadSizes(call.input(1));
   const bool centers = call.attr("half_pixel_centers").boolean();
+  const bool is_area = call.op() == "ResizeArea";
   for (const int axis : {1, 2}) {
-    Dims dims = x.dims();
-    const float scale = ResizeScale(call, dims, sides, axis);
-    const int64_t from = std::exchange(dims[axis], sides[axis - 1]);
-    const int64_t to = dims[axis];
-    const Array<float> y = Cleared<float>(dims);
-    const int64_t run = Count(std::span(dims).subspan(axis + 1));
-    for (int64_t place = 0; place < to; ++place) {
-      auto [source, weights] = call.op() == "ResizeArea"
-                                   ? AreaStencil(place, scale)
-                                   : CubicStencil(place, scale, from, centers);
-      Expect(!weights.empty());
-      for (const float weight : weights) {
-        const int64_t within = std::clamp<int64_t>(source++, 0, from - 1);
-        for (int64_t line = 0; line * to * run < y.size; ++line) {
-          for (int64_t i = 0; i < run; ++i) {
-            y[(line * to + place) * run + i] += weight * x[(line * from + within) * run + i];
-          }
-        }
-      }
-    }
-    x = Load<float>(y.tensor);
+    const float scale = ResizeScale(call, x.dims(), sides, axis);
+    x = Resample(x, axis, sides[axis - 1], [&](int64_t place) {
+      return is_area ? AreaStencil(place, scale) : CubicStencil(place, scale, x.dim(axis), centers);
+    });
+  }
+  Give(call, 0, x);
+}
+
+// A pixel's weight by its distance, which is at most the radius.
+struct SamplingFilter {
+  std::string_view name;
+  float radius;
+  float (*weight)(float distance);
+};
+
+float Sinc(float angle) { return angle == 0 ? 1 : std::sin(angle) / angle; }
+
+template <int kLobes>
+float Lanczos(float x) {
+  const float angle = std::numbers::pi_v<float> * x;
+  return Sinc(angle) * Sinc(angle / kLobes);
+}
+
+// The family of Mitchell and Netravali, with its parameters B and C in sixths.
+template <int kB, int kC>
+float Cubic(float x) {
+  constexpr float b = kB / 6.0F;
+  constexpr float c = kC / 6.0F;
+  const float rest = 2 - x;
+  return x < 1 ? ((2 - 1.5F * b - c) * x + 2 * b + c - 3) * x * x + 1 - b / 3
+               : ((b / 6 + c) * rest - c) * rest * rest;
+}
+
+constexpr SamplingFilter kSamplingFilters[] = {
+    {"box", 1, [](float x) { return x == 0.5F ? 0.5F : static_cast<float>(x < 0.5F); }},
+    {"gaussian", 1.5F, [](float x) { return x < 1.5F ? std::exp(-2 * x * x) : 0; }},
+    {"keyscubic", 2, Cubic<0, 3>},
+    {"lanczos1", 1, Lanczos<1>},
+    {"lanczos3", 3, Lanczos<3>},
+    {"lanczos5", 5, Lanczos<5>},
+    {"mitchellcubic", 2, Cubic<2, 2>},
+    {"triangle", 1, [](float x) { return 1 - x; }},
+};
+
+// The filter, made `stretch` times as wide, around `center`. As in TensorFlow there are `taps`
+// weights unless the image ends first, so that a NaN spreads as far. Outside the image all are 0.
+Stencil FilterStencil(const SamplingFilter& filter, float stretch, float center, int64_t taps,
+                      int64_t size) {
+  if (center < 0 || center > static_cast<float>(size)) return {0, std::vector<float>(taps)};
+  const auto within = [&](float at) { return std::clamp<int64_t>(std::llround(at), 0, size - 1); };
+  const int64_t first = within(std::ceil(center - filter.radius * stretch - 0.5F));
+  const int64_t last = within(std::floor(center + filter.radius * stretch - 0.5F));
+  Expect(last - first < taps);
+  Stencil stencil = {first, std::vector<float>(std::min(taps, size - first))};
+  float total = 0;
+  for (int64_t i = first; i <= last; ++i) {
+    const float distance = std::abs(static_cast<float>(i) + 0.5F - center) * (1 / stretch);
+    if (distance <= filter.radius) total += stencil.weights[i - first] = filter.weight(distance);
+  }
+  const bool vanishes = std::abs(total) < 1000 * std::numeric_limits<float>::min();
+  for (float& weight : stencil.weights) weight = vanishes ? 0 : weight / total;
+  return stencil;
+}
+
+void ScaleAndTranslate(EvalCall call) {
+  // What it takes to compute one weight.
+  constexpr int64_t kWeightSteps = 32 * kElementSteps;
+  Array<const float> x = Load<float>(call.input(0), 4);
+  const Indices sides = LoadShaped<int64_t>(call.input(1), {2});
+  const Array<const float> scales = LoadShaped<float>(call.input(2), {2});
+  const Array<const float> shifts = LoadShaped<float>(call.input(3), {2});
+  const SamplingFilter* const filter =
+      std::ranges::find(kSamplingFilters, call.attr("kernel_type").string(), &SamplingFilter::name);
+  Expect(filter != std::end(kSamplingFilters) && x.dim(3) > 0);
+  for (const int axis : {1, 2}) {
+    const int64_t from = x.dim(axis);
+    const int64_t to = sides[axis - 1];
+    Expect(std::min(from, to) > 0 && std::max(from, to) < kLongestSide && scales[axis - 1] > 0);
+    const float step = 1 / scales[axis - 1];
+    const float origin = -step * shifts[axis - 1];
+    Expect(step < static_cast<float>(kLongestSide) && std::isfinite(origin));
+    const float stretch = call.attr("antialias").boolean() ? std::max(step, 1.0F) : 1;
+    const int64_t taps =
+        std::min(2 * static_cast<int64_t>(std::ceil(filter->radius * stretch)) + 1, from);
+    Work({to, taps, kWeightSteps + x.size / from * kElementSteps});
+    x = Resample(x, axis, to, [&](int64_t place) {
+      const float center = (static_cast<float>(place) + 0.5F) * step + origin;
+      return FilterStencil(*filter, stretch, center, taps, from);
+    });
   }
   Give(call, 0, x);
 }
@@ -238,6 +330,7 @@ constexpr EvalRule kImagesRules[] = {
     {"ResizeBilinear", Checked<ResizeBilinear>},
     {"ResizeBilinearGrad ResizeNearestNeighborGrad", Checked<ResizeGrad>},
     {"ResizeNearestNeighbor", Checked<ResizeNearestNeighbor>},
+    {"ScaleAndTranslate", Checked<ScaleAndTranslate>},
 };
 
 }  // namespace

@@ -59,6 +59,24 @@ uint64_t Fingerprint(std::string_view text) {
   return util::Fingerprint64(text.data(), text.size());
 }
 
+// MurmurHash64A, with TensorFlow's seed.
+uint64_t Murmur(std::string_view text) {
+  constexpr uint64_t kSeed = 0xDECAFCAFFE;
+  constexpr uint64_t kFactor = 0xC6A4A7935BD1E995;
+  const auto folded = [](uint64_t bits) { return bits ^ (bits >> 47); };
+  uint64_t hash = kSeed ^ (text.size() * kFactor);
+  for (size_t at = 0; at < text.size(); at += sizeof(uint64_t)) {
+    const std::string_view bytes = text.substr(at, sizeof(uint64_t));
+    uint64_t word = 0;
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      word |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+    }
+    if (bytes.size() == sizeof(uint64_t)) word = folded(word * kFactor) * kFactor;
+    hash = (hash ^ word) * kFactor;
+  }
+  return folded(folded(hash) * kFactor);
+}
+
 void CompareTexts(EvalCall call) {
   const Dims dims = Need(BroadcastDims(call.input(0).dims(), call.input(1).dims()));
   const Tensor x = Broadcast(call.input(0), dims);
@@ -73,11 +91,11 @@ bool EqualTexts(EvalCall call) {
   return call.input_type(0) == DType::kString && Checked<CompareTexts>(call);
 }
 
-void StringToHashBucketFast(EvalCall call) {
+template <uint64_t kHash(std::string_view)>
+void StringToHashBucket(EvalCall call) {
   const int64_t buckets = call.attr("num_buckets").integer();
   Expect(buckets > 0);
-  Give(call, 0,
-       MapTexts<int64_t>(call.input(0), [&](auto text) { return Fingerprint(text) % buckets; }));
+  Give(call, 0, MapTexts<int64_t>(call.input(0), [&](auto text) { return kHash(text) % buckets; }));
 }
 
 void StringLength(EvalCall call) {
@@ -296,7 +314,8 @@ constexpr EvalRule kTextRules[] = {
     {"StringLength", Checked<StringLength>},
     {"StringLower StringStrip", Checked<EditTexts>},
     {"StringSplitV2", Checked<StringSplit>},
-    {"StringToHashBucketFast", Checked<StringToHashBucketFast>},
+    {"StringToHashBucket", Checked<StringToHashBucket<Murmur>>},
+    {"StringToHashBucketFast", Checked<StringToHashBucket<Fingerprint>>},
     {"StringToNumber", Checked<StringToNumber>},
 };
 
