@@ -145,6 +145,31 @@ def test_tune_times_each_shape_once_and_resumes(grapnel, tune):
     assert again == device and "1 regions are in" in said
 
 
+def test_tune_runs_the_whole_model_on_given_inputs(grapnel, tune):
+    with tf.Graph().as_default() as graph:
+        sound = tf.raw_ops.DecodeWav(contents=v1.placeholder(tf.string, [], "wav"), name="sound")
+        tf.tanh(sound.audio, name="out")
+    model, arrays = (grapnel.save(graph.as_graph_def()), "--fetch=out"), grapnel.scratch / "x.npz"
+    said = tune(*model)[1]
+    assert "unknown: sound: " in said and "--inputs X.npz" in said and "Graph execution" not in said
+    samples = np.full((8, 1), -0.5, np.float32)
+    for given in ({"wav": tf.audio.encode_wav(samples, 8000).numpy()}, {"sound:0": samples}):
+        np.savez(arrays, **given)
+        assert "times as fast" in tune(*model, "--inputs", arrays)[1]
+    np.savez(arrays, missing=samples)
+    assert "missing" in tune(*model, "--inputs", arrays)[1].partition("its gain is unknown")[2]
+    arrays.write_text("no archive")
+    assert "x.npz: not an .npz file" in tune(*model, "--inputs", arrays, status=1)[1]
+
+
+def test_tune_takes_inputs_by_the_keys_of_a_signature(grapnel, tune):
+    module, arrays = tf.Module(), grapnel.scratch / "x.npz"
+    module.call = tf.function(lambda x: tf.reshape(x, [3, 2]), input_signature=[tf.TensorSpec([None])])
+    tf.saved_model.save(module, str(grapnel.scratch / "model"), module.call)
+    np.savez(arrays, x=np.zeros(6, np.float32))
+    assert "times as fast" in tune(grapnel.scratch / "model", "--inputs", arrays)[1]
+
+
 def test_tune_keeps_a_file_that_was_measured_otherwise(grapnel, tune):
     (grapnel.scratch / "new").mkdir()
     (grapnel.scratch / "new/tuned.json").write_text(json.dumps(RATES))

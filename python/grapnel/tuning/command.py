@@ -19,7 +19,7 @@ _EXAMPLES = """examples:
 def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         "python -m grapnel tune",
-        "%(prog)s [IN and its flags] [--threads N] [--seconds S] -o DEVICE.json",
+        "%(prog)s [IN and its flags] [--inputs X.npz] [--threads N] [--seconds S] -o DEVICE.json",
         _DESCRIPTION,
         _EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -34,6 +34,7 @@ def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
         metavar="DEVICE.json",
         help="what it holds is not timed again",
     )
+    add("--inputs", type=Path, metavar="X.npz", help="to run the whole model on; seeded ones unless given")
     add("--threads", type=int, metavar="N", help="of each op, as you serve with; all cores unless given")
     add("--seconds", type=float, default=120, metavar="S", help="when to stop timing; 120 unless given")
     arguments, model = parser.parse_known_args(words)
@@ -41,6 +42,11 @@ def _parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
         arguments.threads = len(os.sched_getaffinity(0))
     if arguments.threads < 1 or not arguments.seconds >= 0:
         parser.error("--threads takes at least 1, and --seconds at least 0")
+    if arguments.inputs:
+        if not model:
+            parser.error("--inputs needs a model")
+        # The pipeline may try the model on them too.
+        model.append(f"--inputs={arguments.inputs}")
     return arguments, model
 
 
@@ -48,16 +54,17 @@ def _tune(arguments: argparse.Namespace, model: list[str]) -> None:
     deadline = time.monotonic() + arguments.seconds
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     try:
-        from grapnel.tuning import device_file, forms, rates, timing
+        from grapnel.tuning import device_file, forms, inputs, rates, timing
     except ImportError as error:
         raise Error(f"tune measures in TensorFlow, which cannot be imported: {error}") from error
 
+    given = inputs.read_inputs(arguments.inputs, model) if arguments.inputs else {}
     timer = timing.Timer(arguments.threads)
     device = device_file.DeviceFile(arguments.output, timer.describe())
     with TemporaryDirectory(prefix="grapnel-") as scratch:
         if model:
             forms.measure_forms(model, device, timer, deadline, Path(scratch))
-            forms.report_gain(model, device, timer, Path(scratch))
+            forms.report_gain(model, given, device, timer, Path(scratch))
         else:
             rates.measure_rates(device, timer, deadline, Path(scratch))
 

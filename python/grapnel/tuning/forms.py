@@ -22,6 +22,14 @@ _ORIGINAL = "original"
 # Of the largest result. A form that strays further in this TensorFlow is never taken.
 _TOLERANCE = 1e-3
 _NEVER = 1e6
+_NOT_A_CAUSE = (
+    " ",
+    "\t",
+    "Graph execution error",
+    "Detected at node",
+    "Node: ",
+    "<stack traces unavailable>",
+)
 
 
 def _split_pipeline(model: list[str]) -> tuple[list[str], list[str]]:
@@ -114,9 +122,24 @@ def measure_forms(model: list[str], device: DeviceFile, timer: Timer, deadline: 
     print(f"{device.path}: {faster} of {len(regions)} regions have a faster form")
 
 
-def report_gain(model: list[str], device: DeviceFile, timer: Timer, scratch: Path) -> None:
-    """Runs the whole model as it is, and optimized without the file and with it."""
+def _cause(error: Exception) -> str:
+    """In one line. TensorFlow puts a heading, the node and an indented stack before it."""
+    if not isinstance(error, tf.errors.OpError):
+        return str(error).partition("\n")[0]
+    lines = (line for line in error.message.splitlines() if line and not line.startswith(_NOT_A_CAUSE))
+    cause = next(lines, type(error).__name__)
+    return f"{error.node_def.name}: {cause}" if error.node_def else cause
+
+
+def report_gain(
+    model: list[str], given: dict[str, Any], device: DeviceFile, timer: Timer, scratch: Path
+) -> None:
+    """Runs the whole model as it is, and optimized without the file and with it.
+
+    `given` has arrays by the names of tensors. The other inputs are seeded.
+    """
     model, pipeline = _split_pipeline(model)
+    model += [f"--feed={name}" for name in given]
     variants = {
         "as it is": ["--passes=prune"],
         "optimized": pipeline,
@@ -132,11 +155,14 @@ def report_gain(model: list[str], device: DeviceFile, timer: Timer, scratch: Pat
                     session.graph.get_operation_by_name(tensor.name.split(":")[0])
                     for tensor in inspect(path).outputs
                 ]
-                runs[name] = functools.partial(session.run, results, seeded_inputs(session.graph))
+                seeded = {tensor.name: value for tensor, value in seeded_inputs(session.graph).items()}
+                runs[name] = functools.partial(session.run, results, seeded | given)
                 runs[name]()
-        except (Error, ValueError, tf.errors.OpError) as error:
-            cause = str(getattr(error, "message", error)).splitlines()[0]
-            print(f"the whole model does not run frozen on seeded inputs, so its gain is unknown: {cause}")
+        except (Error, TypeError, ValueError, tf.errors.OpError) as error:
+            source = "the arrays of --inputs" if given else "seeded inputs"
+            print(f"the whole model does not run frozen on {source}, so its gain is unknown: {_cause(error)}")
+            if not given and not isinstance(error, Error):
+                print("--inputs X.npz gives it inputs of your own")
             return
         times = timer.race(runs)
     before, untuned, tuned = times.values()
