@@ -18,7 +18,24 @@ struct Container : Object {
   std::vector<Value> elements;
   // Of a TensorArray.
   bool may_grow = false;
+  // Of a TensorArray or a stack.
+  bool is_state = false;
+  // Of the containers that it has held.
+  int nesting = 0;
 };
+
+// Letting go of a container takes a frame of the stack for each that lies within another.
+constexpr int kMaxNesting = 64;
+
+// State could come to hold itself, and would never be let go.
+absl::Status Admit(Container& container, const Value& element) {
+  const auto* inner = element.As<Container>();
+  if (inner == nullptr) return absl::OkStatus();
+  if (inner->is_state) return Unsupported("it puts a stack or a TensorArray in a container");
+  if (inner->nesting == kMaxNesting) return PastLimit("containers nest deeper than ", kMaxNesting);
+  container.nesting = std::max(container.nesting, inner->nesting + 1);
+  return absl::OkStatus();
+}
 
 using Indices = std::vector<int64_t>;
 
@@ -66,6 +83,7 @@ absl::Status Put(const OpRun& op, Container& container, int64_t index, Value ele
                          !Allows(container.element_shape, element.tensor->shape()))) {
     return Error("the element is of another type or shape");
   }
+  RETURN_IF_ERROR(Admit(container, element));
   container.elements[index] = std::move(element);
   return absl::OkStatus();
 }
@@ -103,6 +121,9 @@ Indices Counting(int64_t count) {
 TensorPtr Joined(DType type, const Dims& dims, std::span<const TensorPtr> parts, int64_t limit) {
   if (type == GRAPNEL_DT_STRING) {
     if (ElementCount(dims).value_or(INT64_MAX) > kMaxContainerSize) return nullptr;
+    for (const TensorPtr& part : parts) {
+      if ((limit -= TextBytes(*part)) < 0) return nullptr;
+    }
     std::vector<std::string> strings;
     for (const TensorPtr& part : parts) {
       for (int64_t i = 0; i < part->elements; ++i) strings.emplace_back(part->element(i));
@@ -303,6 +324,7 @@ absl::Status RunElementShape(OpRun& op) {
 
 absl::Status RunArray(OpRun& op) {
   Container& array = GiveNew(op, static_cast<DType>(op.number("dtype")), op.shape("element_shape"));
+  array.is_state = true;
   array.may_grow = op.number("dynamic_size") != 0;
   ASSIGN_OR_RETURN(const int64_t size, op.integer(0));
   RETURN_IF_ERROR(Resize(op, array, size));
@@ -338,7 +360,7 @@ absl::Status RunArrayGather(OpRun& op) {
 }
 
 absl::Status RunStack(OpRun& op) {
-  GiveNew(op, static_cast<DType>(op.number("elem_type")), std::nullopt);
+  GiveNew(op, static_cast<DType>(op.number("elem_type")), std::nullopt).is_state = true;
   return absl::OkStatus();
 }
 
@@ -358,7 +380,9 @@ absl::Status RunPop(OpRun& op) {
 // Optionals, in which the branches of an If hand values to its gradient.
 
 absl::Status RunOptional(OpRun& op) {
-  GiveNew(op, GRAPNEL_DT_INVALID, std::nullopt).elements.assign(op.inputs.begin(), op.inputs.end());
+  Container& optional = GiveNew(op, GRAPNEL_DT_INVALID, std::nullopt);
+  for (const Value& input : op.inputs) RETURN_IF_ERROR(Admit(optional, input));
+  optional.elements.assign(op.inputs.begin(), op.inputs.end());
   return absl::OkStatus();
 }
 

@@ -254,7 +254,7 @@ absl::Status Interpreter::AskEvaluators(OpRun& op) {
 absl::StatusOr<std::vector<TensorPtr>> Interpreter::Evaluate(Symbol op, const Typing& typing,
                                                              const Attrs& attrs,
                                                              std::span<const TensorPtr> inputs) {
-  for (const TensorPtr& input : inputs) RETURN_IF_ERROR(Charge(input->stored));
+  for (const TensorPtr& input : inputs) RETURN_IF_ERROR(Charge(input->stored + TextBytes(*input)));
   std::vector<TensorPtr> results =
       evaluators_.Evaluate(op, typing, attrs, inputs, limits.tensor_bytes);
   RETURN_IF_ERROR(evaluators_.TakeFailure());

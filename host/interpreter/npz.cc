@@ -19,6 +19,9 @@ constexpr std::string_view kNpyMagic = "\x93NUMPY";
 constexpr std::string_view kNpyEnding = ".npy";
 // Of all the arrays of a file, unpacked.
 constexpr int64_t kMaxNpzBytes = kMaxMessageBytes;
+constexpr std::string_view kPastNpzLimit = "its arrays are larger than 2 GiB";
+// What a string takes in memory beside its text, which may be a single byte.
+constexpr int64_t kBytesOfString = sizeof(std::string) + sizeof(grapnel_string);
 
 // The first line for a code says how it is read.
 constexpr std::pair<std::string_view, DType> kNumPyTypes[] = {
@@ -121,9 +124,24 @@ absl::StatusOr<std::string> Unpack(unzFile archive, int64_t max_bytes) {
   return bytes;
 }
 
+// Before anything is unpacked. No array is read past its stated size.
+absl::StatusOr<int64_t> StatedBytes(unzFile archive) {
+  int64_t bytes = 0;
+  for (int code = unzGoToFirstFile(archive); code != UNZ_END_OF_LIST_OF_FILE;
+       code = unzGoToNextFile(archive)) {
+    unz_file_info64 info;
+    if (code != UNZ_OK ||
+        unzGetCurrentFileInfo64(archive, &info, nullptr, 0, nullptr, 0, nullptr, 0) != UNZ_OK)
+      return Error("the archive is damaged");
+    if (std::cmp_greater(info.uncompressed_size, kMaxNpzBytes - bytes)) return Error(kPastNpzLimit);
+    bytes += static_cast<int64_t>(info.uncompressed_size);
+  }
+  return bytes;
+}
+
 }  // namespace
 
-absl::StatusOr<TensorPtr> DecodeNpy(std::string_view file) {
+absl::StatusOr<TensorPtr> DecodeNpy(std::string_view file, int64_t max_strings) {
   const size_t version = kNpyMagic.size();
   const size_t start = version + (file.size() > version && file[version] == 1 ? 4 : 6);
   uint32_t length = 0;
@@ -145,7 +163,8 @@ absl::StatusOr<TensorPtr> DecodeNpy(std::string_view file) {
       std::ranges::find(kNumPyTypes, code, &std::pair<std::string_view, DType>::first);
   uint32_t width = known != std::end(kNumPyTypes) ? grapnel_dtype_size(known->second) : 0;
   const bool is_text = code.starts_with('S') && absl::SimpleAtoi(ToAbsl(code.substr(1)), &width);
-  if (width == 0 || type->starts_with('>')) {
+  const bool is_supported = is_text ? width > 0 : known != std::end(kNumPyTypes);
+  if (!is_supported || type->starts_with('>')) {
     return Error("its type ", Quoted(*type),
                  " is not supported; use little-endian numbers, or astype(\"S\") for strings");
   }
@@ -155,6 +174,8 @@ absl::StatusOr<TensorPtr> DecodeNpy(std::string_view file) {
   const std::string reordered = *order == "True" ? InRowMajorOrder(data, dims, width) : "";
   if (!reordered.empty()) data = reordered;
   if (!is_text) return Tensor::FromBytes(known->second, dims, data);
+  if (std::cmp_greater(data.size() / width, max_strings))
+    return Error(kPastNpzLimit, ", at ", kBytesOfString, " bytes more for each string");
   std::vector<std::string> strings;
   for (; !data.empty(); data.remove_prefix(width)) {
     const std::string_view padded = data.substr(0, width);
@@ -196,7 +217,8 @@ absl::StatusOr<NamedTensors> DecodeNpz(std::string_view bytes) {
   // What numpy.savez writes for no arrays, and minizip takes for no archive.
   if (bytes.size() == 22 && bytes.starts_with("PK\5\6")) return arrays;
   if (!archive) return Error("it is no .npz file, as numpy.savez writes them");
-  int64_t spare = kMaxNpzBytes;
+  ASSIGN_OR_RETURN(const int64_t stated, StatedBytes(archive.get()));
+  int64_t spare_strings = (kMaxNpzBytes - stated) / kBytesOfString;
   for (int code = unzGoToFirstFile(archive.get()); code != UNZ_END_OF_LIST_OF_FILE;
        code = unzGoToNextFile(archive.get())) {
     unz_file_info64 info;
@@ -207,12 +229,10 @@ absl::StatusOr<NamedTensors> DecodeNpz(std::string_view bytes) {
     }
     name = name.substr(0, info.size_filename);
     if (name.ends_with(kNpyEnding)) name.resize(name.size() - kNpyEnding.size());
-    if (std::cmp_greater(info.uncompressed_size, spare))
-      return Error("its arrays are larger than 2 GiB");
     const std::string place = "array " + Quoted(name);
-    ASSIGN_OR_RETURN(const std::string npy, At(place, Unpack(archive.get(), spare)));
-    spare -= std::ssize(npy);
-    ASSIGN_OR_RETURN(TensorPtr tensor, At(place, DecodeNpy(npy)));
+    ASSIGN_OR_RETURN(const std::string npy, At(place, Unpack(archive.get(), stated)));
+    ASSIGN_OR_RETURN(TensorPtr tensor, At(place, DecodeNpy(npy, spare_strings)));
+    if (tensor->dtype == GRAPNEL_DT_STRING) spare_strings -= tensor->elements;
     arrays.push_back({name, std::move(tensor)});
   }
   return arrays;

@@ -14,7 +14,7 @@ struct NamedTensor {
 using NamedTensors = std::vector<NamedTensor>;
 
 // Strings are NumPy's `S` type.
-absl::StatusOr<TensorPtr> DecodeNpy(std::string_view file);
+absl::StatusOr<TensorPtr> DecodeNpy(std::string_view file, int64_t max_strings = INT64_MAX);
 // A quantized type becomes the integer that holds it, and bfloat16 becomes float32.
 absl::StatusOr<std::string> EncodeNpy(TensorPtr tensor, int64_t max_bytes = kMaxMessageBytes);
 

@@ -67,6 +67,15 @@ TensorPtr ZerosOf(DType type, std::span<const int64_t> dims) {
                                    : Tensor::FromBytes(type, dims, "");
 }
 
+int64_t TextBytes(const Tensor& tensor) {
+  if (tensor.dtype != GRAPNEL_DT_STRING || tensor.elements == 0) return 0;
+  double bytes = static_cast<double>(tensor.elements - tensor.stored) *
+                 static_cast<double>(tensor.element(tensor.stored - 1).size());
+  for (int64_t i = 0; i < tensor.stored; ++i)
+    bytes += static_cast<double>(tensor.element(i).size());
+  return static_cast<int64_t>(std::min(bytes, 0x1p40));
+}
+
 std::string FormatElementAt(const Tensor& tensor, int64_t index) {
   const size_t offset = std::min(index, tensor.stored - 1) * tensor.element_size();
   const std::string literal = FormatLiteral(*AttrValue::Of(

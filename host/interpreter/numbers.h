@@ -28,6 +28,9 @@ inline TensorPtr ScalarOf(DType type, int64_t value) { return FromIntegers(type,
 // Null for a type that has no zero.
 TensorPtr ZerosOf(DType type, std::span<const int64_t> dims);
 
+// The length of all its strings, repeated ones too, or a number past every limit. 0 if it has none.
+int64_t TextBytes(const Tensor& tensor);
+
 // "0.5", "true" or a string in quotes.
 std::string FormatElementAt(const Tensor& tensor, int64_t index);
 // "<2,3>".

@@ -36,7 +36,7 @@ absl::Status RunFill(OpRun& op) {
     return table->keys->elements == keys->elements ? absl::OkStatus()
                                                    : Error("the table is filled already");
   }
-  RETURN_IF_ERROR(op.interpreter.Charge(keys->elements));
+  RETURN_IF_ERROR(op.interpreter.Charge(keys->elements + TextBytes(*keys) + TextBytes(*values)));
   decltype(table->positions) positions;
   for (int64_t i = 0; i < keys->elements; ++i) {
     const int64_t first = positions.try_emplace(keys->element(i), i).first->second;
@@ -58,18 +58,21 @@ absl::Status RunFind(OpRun& op) {
   if (fallback->elements != 1) return Unsupported("its default is no scalar");
   if (keys->elements > kMaxContainerSize)
     return PastLimit("it looks up more than ", kMaxContainerSize, " keys");
-  RETURN_IF_ERROR(op.interpreter.Charge(keys->elements));
-  const bool gives_strings = fallback->dtype == GRAPNEL_DT_STRING;
-  std::vector<std::string> strings;
-  std::string bytes;
+  RETURN_IF_ERROR(op.interpreter.Charge(keys->elements + TextBytes(*keys)));
+  std::vector<std::string_view> values(keys->elements);
+  int64_t bytes = 0;
   for (int64_t i = 0; i < keys->elements; ++i) {
     const auto found = table->positions.find(keys->element(i));
-    (gives_strings ? strings.emplace_back() : bytes) += found != table->positions.end()
-                                                            ? table->values->element(found->second)
-                                                            : fallback->element(0);
+    values[i] = found != table->positions.end() ? table->values->element(found->second)
+                                                : fallback->element(0);
+    bytes += std::ssize(values[i]);
   }
-  return op.Give(0, gives_strings ? Tensor::FromStrings(keys->shape(), std::move(strings))
-                                  : Tensor::FromBytes(fallback->dtype, keys->shape(), bytes));
+  if (bytes > op.interpreter.limits.tensor_bytes) return op.Give(0, nullptr);
+  if (fallback->dtype == GRAPNEL_DT_STRING)
+    return op.Give(0, Tensor::FromStrings(keys->shape(), {values.begin(), values.end()}));
+  std::string numbers;
+  for (const std::string_view value : values) numbers += value;
+  return op.Give(0, Tensor::FromBytes(fallback->dtype, keys->shape(), numbers));
 }
 
 absl::Status RunTableSize(OpRun& op) {

@@ -200,6 +200,7 @@ def test_what_has_no_answer_is_named(run, case):
         (npy("<f4", (3,), [1]), "not that of its shape"),
         (npy("<f4", (2**62, 4), []), "not that of its shape"),
         (npy("|O", (1,), b"pickle"), "not supported"),
+        (npy("|S2x", (1,), b"ab"), "not supported"),
         (npy("<U1", (1,), b"a\0\0\0"), 'astype("S")'),
     ],
 )
