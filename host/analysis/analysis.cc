@@ -54,8 +54,11 @@ void Analysis::Forget() {
   const GraphId first_gone = model().capacity();
   views_.erase(views_.lower_bound(first_gone), views_.end());
   instances_.erase(instances_.lower_bound({first_gone, {}}), instances_.end());
+  views_in_run_.erase(views_in_run_.lower_bound(first_gone), views_in_run_.end());
+  if (callers_.empty() || callers_found_within_ <= model().journal().depth()) return;
+  // Found again at once, and so outside the next trial, whose undoing then leaves them alone.
   callers_.clear();
-  views_in_run_.erase(views_in_run_.lower_bound(model().capacity()), views_in_run_.end());
+  FindCallers();
 }
 
 Inference& Analysis::ShapesOf(const Graph& graph) { return ViewOf(graph, Callers::kAll); }
@@ -85,6 +88,7 @@ Inference& Analysis::ViewOf(const Graph& graph, Callers callers) {
 
 void Analysis::FindCallers() {
   if (!callers_.empty()) return;
+  callers_found_within_ = model().journal().depth();
   callers_.resize(model().capacity());
   std::vector<std::vector<GraphId>> callees(model().capacity());
   for (const Graph* graph : model().Graphs()) {

@@ -72,6 +72,8 @@ class Analysis {
   std::map<std::pair<GraphId, FactsList>, Instance> instances_;
   // By callee. Empty until it is needed.
   std::vector<std::vector<Caller>> callers_;
+  // How many transactions were open when they were found.
+  size_t callers_found_within_ = 0;
   // The main graph and all that it calls. Found with `callers_`.
   absl::flat_hash_set<GraphId> in_run_;
   // Being inferred. A call back into one is not followed: both would mint the same symbols.

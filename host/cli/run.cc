@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "host/cli/console.h"
 #include "host/cli/evaluation.h"
@@ -13,11 +14,12 @@ absl::StatusOr<std::vector<Feed>> ReadFeeds(const Arguments& arguments, const Pr
                                             const Entry& entry) {
   ASSIGN_OR_RETURN(const NamedTensors arrays, ReadInputs(arguments));
   std::vector<Feed> feeds;
+  std::set<Output> fed;
   for (const auto& [name, array] : arrays) {
     const Output tensor = program.FindInput(entry, name);
     if (tensor.node == kNoNode)
       return Error(arguments.inputs, ": ", program.name(), " has no tensor ", Quoted(name));
-    if (std::ranges::count(feeds, tensor, &Feed::tensor) > 0)
+    if (!fed.insert(tensor).second)
       return Error(arguments.inputs, ": two arrays are for ", Quoted(program.NameOf(tensor)));
     ASSIGN_OR_RETURN(feeds.emplace_back(), program.MakeFeed(tensor, array));
   }

@@ -207,9 +207,8 @@ class EntryComparison {
   }
 
   Input& InputFor(Output tensor) {
-    const auto is_it = [&](const Input& input) { return input.tensors[0] == tensor; };
-    if (const auto found = std::ranges::find_if(inputs_, is_it); found != inputs_.end())
-      return *found;
+    const auto [place, is_new] = input_places_.try_emplace(tensor, inputs_.size());
+    if (!is_new) return inputs_[place->second];
     return inputs_.emplace_back(
         Input{{tensor, second().FindInput(entry_, first().NameOf(tensor))}});
   }
@@ -547,6 +546,8 @@ class EntryComparison {
   RunOptions run_;
   std::vector<std::string> names_;
   std::vector<Input> inputs_;
+  // In `inputs_`, by the tensor of the first model.
+  std::map<Output, size_t> input_places_;
   int64_t seeded_elements_ = 0;
   // How the inputs of the last run were seeded.
   SeedingChoice last_;

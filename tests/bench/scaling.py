@@ -1,21 +1,26 @@
 """How time and memory grow on graphs that are extreme in one way: each at full size against a tenth.
 
-    python3 tests/bench/scaling.py [--divide N] [CASE...]
+    python3 tests/bench/scaling.py [--divide N] [--commands A,B] [CASE...]
 
 Every run is held to 4 GiB of address space and to five minutes. It fails if a command takes more
 than 20 times the processor time or the memory on ten times the graph.
 """
 
 import argparse
+import math
 import os
+import re
 import resource
+import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-BINARY = os.environ.get("GRAPNEL", str(Path(__file__).parents[2] / "build/release/bin/grapnel"))
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("GRAPNEL", ROOT / "build/release/bin/grapnel")).resolve()
 MOST_GROWTH = 20
 Lines = Iterator[str]
 INPUT = "Placeholder() {dtype: float, shape: <?,4>}"
@@ -73,8 +78,9 @@ def outputs_to_one_reader(size: int) -> Lines:
 
 def control_inputs(size: int) -> Lines:
     yield from (f"x = {INPUT}", 'v = VarHandleOp() {dtype: float, shape: <*>, shared_name: "v"}')
+    yield "set = AssignVariableOp(v, x)"
     for i in range(size):
-        yield f"w{i} = AssignAddVariableOp(v, x)"
+        yield f"w{i} = AssignAddVariableOp(v, x, ^set)"
         yield f"n{i} = {('NoOp(', 'Identity(x, ')[i % 2]}^w{i})"
     yield f"all = NoOp({names('^n', range(size))})"
     yield f"read = ReadVariableOp(v, ^all, {names('^w', range(0, size, 2))}) {{dtype: float}}"
@@ -84,8 +90,31 @@ def control_inputs(size: int) -> Lines:
 def waiting_chain(size: int) -> Lines:
     """Each link goes, and has an effect to hand on."""
     yield from (f"n0 = {INPUT}", 'v = VarHandleOp() {dtype: float, shape: <*>, shared_name: "v"}')
+    yield "set = AssignVariableOp(v, n0)"
     for i in range(size):
-        yield from (f"w{i} = AssignAddVariableOp(v, n0)", f"n{i + 1} = Identity(n{i}, ^w{i})")
+        yield from (f"w{i} = AssignAddVariableOp(v, n0, ^set)", f"n{i + 1} = Identity(n{i}, ^w{i})")
+    yield f"out = Abs(n{size})"
+
+
+def layers(size: int) -> Lines:
+    """Residual blocks with channels first, as a converter leaves them. Each has weights of its own."""
+    yield "n0 = Placeholder() {dtype: float, shape: <?,16,2,2>}"
+    yield from (
+        "last = Const() {value: int32<4>[0, 2, 3, 1]}",
+        "first = Const() {value: int32<4>[0, 3, 1, 2]}",
+    )
+    yield "margins = Const() {value: int32<4,2>[0, 0, 1, 1, 1, 1, 0, 0]}"
+    for i in range(size):
+        weights = ", ".join(f"{math.sin(i + j * j) / size:.3g}" for j in range(16))
+        yield f"w{i} = Const() {{value: float<3,3,16,16>[{weights}]}}"
+        yield from (
+            f"s{i} = Const() {{value: float<16>[{1 + i / size}, 1]}}",
+            f"t{i} = Transpose(n{i}, last)",
+        )
+        yield f"p{i} = Pad(t{i}, margins)"
+        yield f'c{i} = Conv2D(p{i}, w{i}) {{strides: [1, 1, 1, 1], padding: "VALID"}}'
+        yield f"b{i} = FusedBatchNormV3(c{i}, s{i}, s{i}, s{i}, s{i}) {{is_training: false}}"
+        yield from (f"r{i} = Relu(b{i})", f"u{i} = Transpose(r{i}, first)", f"n{i + 1} = AddV2(u{i}, n{i})")
     yield f"out = Abs(n{size})"
 
 
@@ -127,7 +156,27 @@ CASES: dict[Callable[[int], Lines], int] = {
         (inputs, constant_inputs, outputs, outputs_to_one_reader, control_inputs, waiting_chain), 100_000
     ),
     **dict.fromkeys((functions, nested_functions, branches), 10_000),
+    layers: 10_000,
 }
+
+OPTIMIZE = "optimize in.pb --fetch=out -o out.pb"
+COMMANDS = {
+    **{name: f"{OPTIMIZE} --pipeline={name}" for name in ("default", "cpu", "data", "serving", "small")},
+    "batch": f"{OPTIMIZE} --passes=prune --batch=2",
+    "rename": f"{OPTIMIZE} --passes=prune --rename=out=result",
+    "check-all": f"{OPTIMIZE} --check=all",
+    "report": f"{OPTIMIZE} --report=report.html",
+    "offload": OPTIMIZE + " --plugins={build}/plugin_api/examples/offload.so"
+    " --pipeline={root}/plugin_api/examples/offload/offload.json",
+    "cost": "cost in.pb --fetch=out",
+    "check": "check in.pb --fetch=out",
+    "run": "run in.pb --fetch=out --inputs=in.npz -o out.npz",
+    "verify": "verify in.pb optimized.pb --fetch=out",
+    "dot": "inspect in.pb --fetch=out --dot",
+    "diff-dot": "diff in.pb optimized.pb --dot",
+}
+# These must come as quickly as an answer.
+ENDINGS = {"cannot prove": "refused", "cannot evaluate": "undecided", "undecided": "undecided"}
 
 
 def confine() -> None:
@@ -135,40 +184,60 @@ def confine() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (300, 300))
 
 
-def measure(*words: object) -> tuple[float, int]:
-    """Processor seconds and peak bytes."""
-    process = subprocess.Popen([BINARY, *map(str, words)], stdout=subprocess.DEVNULL, preexec_fn=confine)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10
+def measure(command: str, folder: Path) -> tuple[float, int, str]:
+    """Processor seconds, peak bytes, and a word if it gave no answer."""
+    with (folder / "errors").open("w+") as errors:
+        process = subprocess.Popen(
+            [BINARY, *(word.format(build=BINARY.parents[1], root=ROOT) for word in command.split())],
+            cwd=folder,
+            env={**os.environ, "TMPDIR": str(folder)},
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            preexec_fn=confine,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        errors.seek(0)
+        error = errors.read() if status else ""
+    ending = next((word for cause, word in ENDINGS.items() if cause in error), "")
+    assert status == 0 or (os.WIFEXITED(status) and ending), f"{command}: {error}"
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10, ending
 
 
-def measure_commands(lines: Lines, folder: Path) -> dict[str, tuple[float, int]]:
-    listing, graph, out = folder / "case.graph", folder / "case.pb", folder / "out.pb"
-    with listing.open("w") as file:
-        file.writelines(f"{line}\n" for line in lines)
-    measure("convert", listing, "-o", graph)
-    optimize = ("optimize", graph, "-o", out, "--fetch=out", "--pipeline")
-    figures = {pipeline: measure(*optimize, pipeline) for pipeline in ("default", "cpu", "data")}
-    return figures | {"cost": measure("cost", graph, "--fetch=out")}
+def write_case(lines: Lines, folder: Path) -> None:
+    """The graph, what `default` makes of it, and zeros for its inputs."""
+    with (folder / "in.graph").open("w") as listing, zipfile.ZipFile(folder / "in.npz", "w") as arrays:
+        for line in lines:
+            print(line, file=listing)
+            if found := re.fullmatch(r"(\w+) = Placeholder\(\) {dtype: (\w+), shape: <(.*)>}", line):
+                code, width = {"float": ("<f4", 4), "bool": ("|b1", 1)}[found[2]]
+                shape = tuple(int(size) for size in found[3].replace("?", "1").split(",") if size)
+                header = repr({"descr": code, "fortran_order": False, "shape": shape}).encode()
+                start = b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header
+                arrays.writestr(f"{found[1]}.npy", start + bytes(width * math.prod(shape)))
+    measure("convert in.graph -o in.pb", folder)
+    measure("optimize in.pb --fetch=out -o optimized.pb", folder)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", help=", ".join(case.__name__ for case in CASES))
     parser.add_argument("--divide", type=int, default=1, help="makes every graph this much smaller")
+    parser.add_argument("--commands", default=",".join(COMMANDS), help="some of %(default)s")
     arguments = parser.parse_args()
     worst = 0.0
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as tenth, tempfile.TemporaryDirectory() as full:
         for case, whole in CASES.items():
             if arguments.cases and case.__name__ not in arguments.cases:
                 continue
             size = whole // arguments.divide
-            small, large = (measure_commands(case(count), Path(name)) for count in (size // 10, size))
-            for command, (seconds, peak) in large.items():
-                time, memory = seconds / small[command][0], peak / small[command][1]
-                print(f"{case.__name__:22}{size:8} {command:8}{seconds:7.2f} s {time:5.1f} times", end="")
-                print(f"{peak / 2**20:6.0f} MiB {memory:5.1f} times", flush=True)
+            write_case(case(size // 10), Path(tenth))
+            write_case(case(size), Path(full))
+            for name in arguments.commands.split(","):
+                small = measure(COMMANDS[name], Path(tenth))
+                seconds, peak, ending = measure(COMMANDS[name], Path(full))
+                time, memory = seconds / small[0], peak / small[1]
+                print(f"{case.__name__:22}{size:8} {name:10}{seconds:7.2f} s {time:5.1f} times", end="")
+                print(f"{peak / 2**20:6.0f} MiB {memory:5.1f} times", ending, flush=True)
                 worst = max(worst, time, memory)
     return int(worst > MOST_GROWTH)
 

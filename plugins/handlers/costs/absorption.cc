@@ -9,7 +9,9 @@ namespace {
 
 Node SoleSource(Node node) {
   const Output input = node.input(0);
-  return input.sole_reader() && input.type() == DType::kFloat ? input.node() : Node();
+  // Only a first output is fused, and to find the reader of each of many would take their square.
+  const bool is_sole = input.port() == 0 && input.sole_reader();
+  return is_sole && input.type() == DType::kFloat ? input.node() : Node();
 }
 
 bool IsFusedShift(Node node) {
