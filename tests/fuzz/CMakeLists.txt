@@ -1,7 +1,8 @@
 # The same targets make two programs: the fuzzer, under the preset `fuzz`, and otherwise a test that
 # runs each of them once on each seed. Both lie one folder below the build's root, as the program
 # does, and so find its plugins.
-add_library(fuzz_targets STATIC checkpoint.cc config.cc graph.cc harness.cc journal.cc npz.cc passes.cc tensor.cc)
+add_library(fuzz_targets STATIC checkpoint.cc config.cc graph.cc harness.cc interpreter.cc journal.cc
+            mutation.cc npz.cc passes.cc tensor.cc)
 target_compile_definitions(fuzz_targets PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fuzz_targets PUBLIC grapnel_host)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)

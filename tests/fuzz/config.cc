@@ -21,11 +21,17 @@ constexpr std::string_view kEveryKey = R"(// A comment.
 constexpr std::string_view kFamilies = R"({"operations_per_second": 1e9, "bytes_per_second": 2,
   "families": {"convolution": {"operations_per_second": 5e10, "seconds_per_node": 1e-6}}})";
 
+constexpr std::string_view kMeasured = R"({"operations_per_second": 1e9, "bytes_per_second": 2,
+  "kind": "cpu", "rewrites": "on", "measured": [
+  {"region": "Conv2D float<1,8,8,3>", "seconds": {"plain": 1e-4, "patches": 0.5}},
+  {"region": "other", "seconds": {}}]})";
+
 bool RunDevice(const Json& json) {
   const absl::StatusOr<Device> device = Device::FromJson(json);
   if (!device.ok()) return false;
   const Json written = Must(ParseJson(DumpJson(device->ToJson())), "a device was written wrongly");
-  Require(Device::FromJson(written).status(), "a device that was written cannot be read");
+  const Device again = Must(Device::FromJson(written), "a device that was written cannot be read");
+  Require(again.measured == device->measured, "measured times were lost in writing");
   return true;
 }
 
@@ -39,7 +45,7 @@ bool RunConfig(std::string_view input) {
 }
 
 Seeds ConfigSeeds() {
-  Seeds seeds = {std::string(kEveryKey), std::string(kFamilies)};
+  Seeds seeds = {std::string(kEveryKey), std::string(kFamilies), std::string(kMeasured)};
   for (const char* folder : {"configs/pipelines", "configs/devices"}) {
     std::ranges::move(ReadAll(folder, ".json"), std::back_inserter(seeds));
   }
@@ -48,6 +54,6 @@ Seeds ConfigSeeds() {
 
 }  // namespace
 
-const Target kConfig = {"config", RunConfig, ConfigSeeds};
+const Target kConfig = {"config", RunConfig, ConfigSeeds, /*is_text=*/true};
 
 }  // namespace grapnel::host::fuzz

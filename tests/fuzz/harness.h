@@ -14,13 +14,15 @@ struct Target {
   // Returns whether the input was taken, as every seed must be.
   bool (*run)(std::string_view input);
   Seeds (*seeds)();
+  // Its inputs are mostly mutated word by word.
+  bool is_text = false;
 };
 
 extern const Target kGraph, kListing, kTensor, kCheckpoint, kOldCheckpoint, kConfig, kJournal,
-    kPasses, kNpz;
-inline constexpr const Target* kTargets[] = {&kGraph,      &kListing,       &kTensor,
-                                             &kCheckpoint, &kOldCheckpoint, &kConfig,
-                                             &kJournal,    &kPasses,        &kNpz};
+    kPasses, kNpz, kInterpreter;
+inline constexpr const Target* kTargets[] = {&kGraph,         &kListing,    &kTensor,  &kCheckpoint,
+                                             &kOldCheckpoint, &kConfig,     &kJournal, &kPasses,
+                                             &kNpz,           &kInterpreter};
 
 void Require(bool holds, std::string_view what);
 void Require(const absl::Status& status, std::string_view what);

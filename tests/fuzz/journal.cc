@@ -71,7 +71,8 @@ bool RunJournal(std::string_view input) {
   }
   model->journal().Rollback();
   Require(WriteGraphDef(*model).Flatten() == kOriginal, "a rollback left a trace");
-  return is_taken;
+  // A pass may refuse the model, and what it then sends is a seed too.
+  return is_taken || notes.is_refusal;
 }
 
 Seeds JournalSeeds() {

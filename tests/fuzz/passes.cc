@@ -30,6 +30,6 @@ bool RunPasses(std::string_view input) {
 
 }  // namespace
 
-const Target kPasses = {"passes", RunPasses, CaseListings};
+const Target kPasses = {"passes", RunPasses, CaseListings, /*is_text=*/true};
 
 }  // namespace grapnel::host::fuzz
