@@ -1,5 +1,6 @@
 """File systems that lack something, signals, and files that change. A preloaded mock plays each."""
 
+import os
 import signal
 
 import pytest
@@ -12,7 +13,8 @@ def mock(test_plugins):
     def environment(**settings):
         own = {f"MOCK_{name.upper()}": value for name, value in settings.items()}
         library = test_plugins / "file_system/file_system.so"
-        return {**own, "LD_PRELOAD": library, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        return {**own, "LD_PRELOAD": library, "ASAN_OPTIONS": sanitizer}
 
     return environment
 
