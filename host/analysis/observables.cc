@@ -30,7 +30,8 @@ bool IsAlwaysFed(const Node& node) {
 
 }  // namespace
 
-std::optional<size_t> FindInputOfHighRank(Analysis& analysis, const Graph& graph, NodeId id) {
+std::optional<size_t> FindInputOfHighRank(Analysis& analysis, const Graph& graph, NodeId id,
+                                          bool or_unknown) {
   std::optional<size_t> found;
   const Node& node = graph[id];
   if (!node.alive || node.is_opaque()) return found;
@@ -42,7 +43,8 @@ std::optional<size_t> FindInputOfHighRank(Analysis& analysis, const Graph& graph
         for (size_t slot = first; arg.max_rank >= 0 && !found &&
                                   slot < std::min<size_t>(first + count, node.input_count);
              ++slot) {
-          if (analysis.ShapesOf(graph).Of(node.edges[slot])->rank > arg.max_rank) found = slot;
+          const Facts& facts = *analysis.ShapesOf(graph).Of(node.edges[slot]);
+          if (facts.has_rank ? facts.rank > arg.max_rank : or_unknown) found = slot;
         }
       });
   return found;
@@ -66,7 +68,9 @@ Observables::Observables(Analysis& analysis, uint32_t given_up) : analysis_(anal
   for (const Graph* graph : analysis.model().Graphs()) {
     if ((given_up & GRAPNEL_GIVES_UP_EFFECTS) == 0) effects_[graph->id()] = FindEffects(*graph);
     for (NodeId id = 0; id < graph->capacity(); ++id) {
-      if (FindInputOfHighRank(analysis, *graph, id)) overloaded_ops_.insert((*graph)[id].op);
+      // A pass that only makes a rank known is not to blame for it.
+      if (FindInputOfHighRank(analysis, *graph, id, /*or_unknown=*/true))
+        overloaded_ops_.insert((*graph)[id].op);
     }
   }
 }

@@ -8,8 +8,10 @@
 
 namespace grapnel::host {
 
-// The first input of the node that is known to have more axes than its op takes.
-std::optional<size_t> FindInputOfHighRank(Analysis& analysis, const Graph& graph, NodeId id);
+// The first input of the node that is known to have more axes than its op takes, or also the
+// first that may have.
+std::optional<size_t> FindInputOfHighRank(Analysis& analysis, const Graph& graph, NodeId id,
+                                          bool or_unknown = false);
 
 class Observables {
  public:
@@ -44,7 +46,7 @@ class Observables {
   std::vector<std::string_view> roots_;
   std::vector<Fetch> fetches_;
   std::map<GraphId, std::vector<Effect>> effects_;
-  // The ops that the model gave too many axes before.
+  // The ops that the model may have given too many axes before.
   absl::flat_hash_set<Symbol> overloaded_ops_;
 };
 
