@@ -176,17 +176,20 @@ TensorPtr ValueOf(const Case& graph, const std::string& name) {
   return Interpret(part, Original(part)).front().value_or(nullptr);
 }
 
-std::vector<double> SlackOf(const Case& graph) {
-  constexpr int kNoisyRuns = 12;
+std::vector<double> SlackOf(const Case& graph, bool is_thorough) {
+  // Noise in every node leaves no exact zero, as rounding in one may give a later divisor.
+  constexpr int kRunsWithAllNoisy = 12;
+  constexpr int kRunsWithOneNoisy = 512;
   constexpr double kMargin = 8;
   const LoadedModel loaded = Original(graph);
   const Results clean = Interpret(graph, loaded);
   std::vector<double> slack(clean.size());
   Random random(graph.seed);
-  for (int run = 0; run < kNoisyRuns; ++run) {
+  for (int run = 0; run < kRunsWithAllNoisy + is_thorough * kRunsWithOneNoisy; ++run) {
     const Results noisy =
         Interpret(graph, loaded, [&](const Graph& body, NodeId id, std::span<Value> outputs) {
           if (body[id].role() != Role::kPlain) return;
+          if (run >= kRunsWithAllNoisy && id != run % body.capacity()) return;
           for (Value& output : outputs) {
             if (output.tensor) output.tensor = WithNoise(output.tensor, run, random);
           }
@@ -244,6 +247,7 @@ std::optional<Fault> Judge::Try(const Case& graph) {
     if (!fetch.is_exact) {
       if (slack.empty()) slack = SlackOf(graph);
       if (deviation.absolute <= slack[i]) continue;
+      if (deviation.absolute <= SlackOf(graph, /*is_thorough=*/true)[i]) continue;
     }
     if (!actual[i].ok()) return fault("does not run", actual[i].status().message());
     if (deviation.worst < 0) return fault("wrong result", fetch.name, " has another type or shape");

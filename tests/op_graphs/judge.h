@@ -23,7 +23,8 @@ struct Evaluators {
 TensorPtr ValueOf(const Case& graph, const std::string& name);
 
 // For each fetch, how far other rounding may move it. Infinite where it may change wholly.
-std::vector<double> SlackOf(const Case& graph);
+// A thorough answer takes some forty times as long.
+std::vector<double> SlackOf(const Case& graph, bool is_thorough = false);
 
 std::string GraphDefOf(const Case& graph);
 // As for `grapnel optimize`: the pipeline that the seed picks, and the fetches. Another

@@ -108,13 +108,14 @@ class Judge:
             "shuffled passes": [name for name in passes if name not in UNCHAINED],
         }
 
-    def flags(self, case, pipeline):
+    def flags(self, graph, case, pipeline):
         if pipeline in self.chains:
             config = self.grapnel.scratch / "chain.json"
             config.write_text(json.dumps(chain(self.chains[pipeline], case.seed)))
             return ["--pipeline", config]
         flags = ["--pipeline", pipeline]
-        if pipeline in ("serving", "freeze"):
+        # A checkpoint that holds none of a graph's variables is refused as that of another model.
+        if pipeline in ("serving", "freeze") and saved.has_saved_variable(graph):
             flags += ["--checkpoint", self.checkpoint]
         if pipeline == "memory":
             flags += ["--memory-limit", 2 ** (6 + case.seed % 7), *(SMALL_GPU if case.seed % 2 else ())]
@@ -123,7 +124,7 @@ class Judge:
     def optimize(self, graph, case, pipeline):
         inputs = {f"{node.name}:0" for node in case.graph.node if node.op == "Placeholder"}
         feeds = [name for name in case.feeds if name not in inputs]
-        flags = ("--check", "all", *self.flags(case, pipeline))
+        flags = ("--check", "all", *self.flags(graph, case, pipeline))
         result = self.grapnel.optimize(graph, *flags, fetches=case.fetches, feeds=feeds)
         for step in self.grapnel.report["steps"]:
             assert "error" not in step, step

@@ -21,6 +21,11 @@ def declare(key, name):
     return op(dtype=VALUES[key].dtype, shape=VALUES[key].shape, shared_name=key, name=name)
 
 
+def has_saved_variable(graph):
+    names = (node.attr["shared_name"].s.decode() for node in graph.node if "shared_name" in node.attr)
+    return any(name in VALUES for name in names)
+
+
 def write_checkpoint(prefix):
     ops.SaveV2(
         prefix=str(prefix),
