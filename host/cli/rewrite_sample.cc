@@ -294,8 +294,8 @@ std::optional<RewriteSample> SampleRewrite(Model& model) {
   std::optional<RewriteSample> sample;
   std::tuple<bool, bool, int64_t> best;
   for (auto next = touched.begin(); next != touched.end();) {
-    const auto records =
-        std::ranges::equal_range(touched, next->graph, {}, &Journal::NodeRecord::graph);
+    const std::span records(
+        next, std::ranges::upper_bound(touched, next->graph, {}, &Journal::NodeRecord::graph));
     const EditedGraph graph(model[next->graph], records);
     for (const EditedGraph::Rewrite& rewrite : graph.Rewrites()) {
       const auto merit = graph.Merit(rewrite);

@@ -100,9 +100,12 @@ int TrySeeds(uint64_t first, uint64_t count) {
 }  // namespace
 }  // namespace grapnel::host::op_graphs
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   namespace op_graphs = grapnel::host::op_graphs;
   absl::ParseCommandLine(argc, argv);
   for (const int signal : {SIGABRT, SIGFPE, SIGSEGV}) std::signal(signal, op_graphs::NoteCrash);
   return op_graphs::TrySeeds(absl::GetFlag(FLAGS_first_seed), absl::GetFlag(FLAGS_graphs));
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -100,7 +100,7 @@ void Einsum(EvalCall call) {
     const View own = Need(View::Of(operands[side]));
     View view = {own.type, own.width, own.first, {}};
     for (const int64_t label : Joined(batch, Joined(outer, inner))) {
-      Axis& axis = view.axes.emplace_back(sizes[label], 0);
+      Axis& axis = view.axes.emplace_back(Axis{sizes[label], 0});
       for (size_t i = 0; i < own.axes.size(); ++i) {
         if (labels[side][i] == label && own.axes[i].size > 1) axis.stride += own.axes[i].stride;
       }
