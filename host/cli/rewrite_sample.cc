@@ -303,7 +303,7 @@ std::optional<RewriteSample> SampleRewrite(Model& model) {
       best = merit;
       sample = graph.Draw(rewrite);
     }
-    next = records.end();
+    next += std::ssize(records);
   }
   return sample;
 }
