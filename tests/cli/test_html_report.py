@@ -54,6 +54,9 @@ def test_the_page_shows_the_run_and_names_stay_text(grapnel, write, test_plugins
     page = Page(shown.stdout)
     assert {"polygon", "figure", "rect"} <= page.tags and not page.tags & {"img", "script", "link"}
     assert f">{html.escape(DRAWN, quote=False)}</text>" in shown.stdout
-    assert {HOSTILE, f"{HOSTILE}: its input is no negation", "1 pairs removed; 1 edit checked", "Peak memory"} <= set(
-        page.texts
-    )
+    assert {
+        HOSTILE,
+        f"{HOSTILE}: its input is no negation",
+        "1 pairs removed; 1 edit checked",
+        "Peak memory",
+    } <= set(page.texts)
