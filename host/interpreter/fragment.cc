@@ -66,6 +66,10 @@ class Cutter {
         use(edge, slot < node.typing->inputs.size() ? node.typing->inputs[slot] : DType{});
       } else if (IsFollowedBranch(view, edge.node)) {
         use(edge, DType{});
+      } else if (follows_branches_ && has_merge_ && view.places[edge.node].is_in_branch &&
+                 fragment_.doubt.empty()) {
+        fragment_.doubt =
+            Concat(Describe(view.graph, id), " may lie in a branch that is not taken");
       }
     }
   }
