@@ -141,6 +141,10 @@ class GraphCheck {
       return NoteChangedOp(id, old_id);
     }
 
+    if (HasOperandsSwapped(old_id, id)) {
+      ++context_.result.checked;
+      return pairing_.AddTwins(old_id, id);
+    }
     std::vector<TensorPair> differing;
     for (uint32_t slot = 0; slot < node.input_count; ++slot) {
       const TensorPair pair = InputPair(id, old_id, slot);
@@ -161,6 +165,15 @@ class GraphCheck {
     for (const TensorPair& pair : differing) Suspect(pair);
     note.is_assumed |= !differing.empty();
     pairing_.AddTwins(old_id, id);
+  }
+
+  // Of a commutative op. Compared in their order, both would be suspects.
+  bool HasOperandsSwapped(NodeId old_id, NodeId id) const {
+    const Node& node = after_[id];
+    const auto& old_edges = before_[old_id].edges;
+    return !node.is_opaque() && node.typing->signature->is_commutative && node.input_count == 2 &&
+           old_edges[0] != old_edges[1] && pairing_.EqualOf(node.edges[0]) == old_edges[1] &&
+           pairing_.EqualOf(node.edges[1]) == old_edges[0];
   }
 
   static bool IsAlwaysFed(const Node& node) {

@@ -2,7 +2,7 @@
 
     ./dev python tests/bench/checking.py FROZEN_RESNET50.pb FETCH
 
-The pass is `rewrite` of tests/plugins, which is made to swap the operands of sums and products.
+The pass is `rewrite` of tests/plugins, which is made to turn each `x + y` into `x - (-y)`.
 Each time is that of a whole process, the best of a few, in processor seconds.
 """
 
@@ -42,7 +42,7 @@ def main() -> int:
         rewrite = (
             *optimize,
             *("--plugins", BINARY.parents[1] / "tests/plugins/rewrites", "--passes", "rewrite"),
-            *("--set", "rewrite.rules=AddV2=AddV2($1;$0) Mul=Mul($1;$0)", "--report", report),
+            *("--set", "rewrite.rules=AddV2=Sub($0;Neg($1))", "--report", report),
         )
         unchecked, checked = seconds(*rewrite, "--check", "none"), seconds(*rewrite)
         edits = json.loads(report.read_text())["steps"][0]["check"]

@@ -177,6 +177,13 @@ def test_what_cannot_be_known_is_undecided(rewrite, listing, rules, reason):
     assert reason in step["check"]["reasons"][0]
 
 
+def test_a_long_chain_of_swapped_operands_is_decided(rewrite):
+    listing = "x0 = Placeholder() {dtype: float, shape: <512,512>}\nc = Const() {value: float<>[1.5]}\n"
+    listing += "".join(f"x{i + 1} = Mul(x{i}, c)\n" for i in range(300)) + "out = Neg(x300)"
+    check = rewrite(listing, "Mul=Mul($1;$0)")[1]["check"]
+    assert (check["checked"], check["undecided"]) == (300, 0)
+
+
 def test_every_edit_is_counted(rewrite):
     assert rewrite(blocks(30, "8,64,64"), RIGHT)[1]["check"]["checked"] == 30
 
