@@ -224,8 +224,10 @@ std::optional<Fault> Judge::Try(const Case& graph) {
   const LoadedModel before = Original(graph);
   const Results expected = Interpret(graph, before);
   const std::string unchanged = WriteGraphDef(*before.model).Flatten();
+  // Read from a file, as the second run's is: the order of a function's nodes can change a peak.
+  const LoadedModel read = Must(Open(graph, MessageKind::kGraphDef, unchanged), "the original");
   const absl::StatusOr<std::string> written =
-      program.empty() ? Optimize(treatment, before, counters) : OptimizeWith(program, graph);
+      program.empty() ? Optimize(treatment, read, counters) : OptimizeWith(program, graph);
   if (!written.ok()) return Fault{"grapnel fails", std::string(written.status().message())};
   changed += *written != unchanged;
   const absl::StatusOr<LoadedModel> after = Open(graph, MessageKind::kGraphDef, *written);
