@@ -3,8 +3,9 @@
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +17,8 @@ from grapnel.tuning.timing import Timer, seeded_inputs, show_progress
 
 v1 = tf.compat.v1
 
+# A shared machine is slow for seconds on end, so the grid is timed several times over.
+_SWEEPS = 7
 _TRACED_RUNS = 9
 _CHAIN = 500
 
@@ -28,8 +31,8 @@ def _build(shape: grid.Shape, ops: Callable[[Any], Any]) -> Any:
     return graph.as_graph_def()
 
 
-def _profile(graph_def: Any, timer: Timer) -> Any:
-    """A RunMetadata with each node's least time. The nodes that run are those of the graph."""
+def _trace(graph_def: Any, timer: Timer) -> dict[str, int]:
+    """Each node's least time, in nanoseconds. The nodes that run are those of the graph."""
     least: dict[str, int] = {}
     with timer.start(graph_def, rewrites=False) as session:
         inputs = seeded_inputs(session.graph)
@@ -40,58 +43,60 @@ def _profile(graph_def: Any, timer: Timer) -> Any:
                 for node in device.node_stats:
                     nanos = node.op_end_rel_nanos - node.op_start_rel_nanos
                     least[node.node_name] = min(nanos, least.get(node.node_name, nanos))
-    profile = v1.RunMetadata()
-    stats = profile.step_stats.dev_stats.add().node_stats
-    for name, nanos in least.items():
-        stats.add(node_name=name, op_end_rel_nanos=nanos)
-    return profile
+    return least
 
 
-def _unseen_nanos(timer: Timer) -> int:
+def _chain(length: int) -> Any:
+    def ops(x: Any) -> Any:
+        for _ in range(length):
+            x = x + x
+        return x
+
+    return _build((1,), ops)
+
+
+def _unseen_nanos(short: Any, long: Any, timer: Timer) -> float:
     """What a node takes beyond what its trace shows: the executor's own work, less that of tracing."""
+    with timer.start(short, rewrites=False) as one, timer.start(long, rewrites=False) as other:
+        first, second = seeded_inputs(one.graph), seeded_inputs(other.graph)
+        times = timer.race({"short": lambda: one.run("all", first), "long": lambda: other.run("all", second)})
+    each = (times["long"].seconds - times["short"].seconds) / _CHAIN
+    return each * 1e9 - median(_trace(long, timer).values())
 
-    def chain(length: int) -> Any:
-        def ops(x: Any) -> Any:
-            for _ in range(length):
-                x = x + x
-            return x
 
-        return _build((1,), ops)
-
-    with (
-        timer.start(chain(1), rewrites=False) as short,
-        timer.start(chain(1 + _CHAIN), rewrites=False) as long,
-    ):
-        first, second = seeded_inputs(short.graph), seeded_inputs(long.graph)
-        times = timer.race(
-            {"short": lambda: short.run("all", first), "long": lambda: long.run("all", second)}
-        )
-    traced = sorted(
-        node.op_end_rel_nanos for node in _profile(chain(_CHAIN), timer).step_stats.dev_stats[0].node_stats
-    )
-    return round((times["long"].seconds - times["short"].seconds) / _CHAIN * 1e9) - int(
-        traced[len(traced) // 2]
-    )
+def _profiles(timer: Timer, deadline: float) -> Iterator[tuple[Any, Any]]:
+    """Each trial's GraphDef, and a RunMetadata with each node's median time over the sweeps."""
+    trials, chains = grid.trials(), (_chain(1), _chain(1 + _CHAIN))
+    timed: list[tuple[Any, list[dict[str, int]]]] = []
+    unseen = []
+    for done, (index, trial) in enumerate(list(enumerate(trials)) * _SWEEPS):
+        if done > 0 and time.monotonic() > deadline:
+            if (left := len(trials) - done) > 0:
+                print(f"\nthe time is up with {left} trials left, so the rates are rough", file=sys.stderr)
+            break
+        if index == 0:
+            unseen.append(_unseen_nanos(*chains, timer))
+        if index == len(timed):
+            timed.append((_build(*trial), []))
+        graph_def, sweeps = timed[index]
+        sweeps.append(_trace(graph_def, timer))
+        show_progress(done + 1, len(trials) * _SWEEPS, "trials timed")
+    for graph_def, sweeps in timed:
+        profile = v1.RunMetadata()
+        stats = profile.step_stats.dev_stats.add().node_stats
+        for name in sweeps[0]:
+            nanos = median(sweep[name] for sweep in sweeps) + median(unseen)
+            stats.add(node_name=name, op_end_rel_nanos=max(round(nanos), 1))
+        yield graph_def, profile
 
 
 def measure_rates(device: DeviceFile, timer: Timer, deadline: float, scratch: Path) -> None:
-    trials, unseen, runs = grid.trials(), _unseen_nanos(timer), []
-    for done, trial in enumerate(trials):
-        if done > 0 and time.monotonic() > deadline:
-            print(
-                f"\nthe time is up with {len(trials) - done} trials left, so the rates are rough",
-                file=sys.stderr,
-            )
-            break
-        graph_def = _build(*trial)
-        profile = _profile(graph_def, timer)
-        for node in profile.step_stats.dev_stats[0].node_stats:
-            node.op_end_rel_nanos = max(node.op_end_rel_nanos + unseen, 1)
-        files = scratch / f"{done}.pb", scratch / f"{done}.profile"
-        for file, message in zip(files, (graph_def, profile), strict=True):
+    runs = []
+    for index, messages in enumerate(_profiles(timer, deadline)):
+        files = scratch / f"{index}.pb", scratch / f"{index}.profile"
+        for file, message in zip(files, messages, strict=True):
             file.write_bytes(message.SerializeToString())
         runs += ["--run", *map(str, files)]
-        show_progress(done + 1, len(trials), "trials timed")
     program.run(["calibrate", *runs, "--fetch=all", f"--output={scratch / 'fitted.json'}"])
     fitted = json.loads((scratch / "fitted.json").read_bytes())
     for key in ("timing", "operations_per_second", "bytes_per_second", "seconds_per_node", "families"):
