@@ -1,5 +1,6 @@
 """Measuring a machine without a model. `grapnel calibrate` fits the rates to the times."""
 
+import ctypes
 import json
 import sys
 import time
@@ -21,6 +22,18 @@ v1 = tf.compat.v1
 _SWEEPS = 7
 _TRACED_RUNS = 9
 _CHAIN = 500
+
+
+def _keep_freed_memory() -> None:
+    """Gives glibc's malloc the thresholds that it rises to as a large model is loaded.
+
+    With those that it starts with, it returns a trial's tensors to the system after each run, and
+    faulting them in again takes ten times as long as an op that copies them.
+    """
+    m_trim_threshold, m_mmap_threshold = -1, -3
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(m_mmap_threshold, 32 << 20)
+    mallopt(m_trim_threshold, 64 << 20)
 
 
 def _build(shape: grid.Shape, ops: Callable[[Any], Any]) -> Any:
@@ -91,6 +104,7 @@ def _profiles(timer: Timer, deadline: float) -> Iterator[tuple[Any, Any]]:
 
 
 def measure_rates(device: DeviceFile, timer: Timer, deadline: float, scratch: Path) -> None:
+    _keep_freed_memory()
     runs = []
     for index, messages in enumerate(_profiles(timer, deadline)):
         files = scratch / f"{index}.pb", scratch / f"{index}.profile"
