@@ -65,6 +65,14 @@ void SmoothOutliers(std::vector<Sample>& samples) {
   }
 }
 
+double LowerQuartile(std::span<const Sample> samples) {
+  std::vector<double> seconds;
+  for (const Sample& sample : samples) seconds.push_back(sample.seconds / sample.runs);
+  const auto quartile = seconds.begin() + std::ssize(seconds) / 4;
+  std::ranges::nth_element(seconds, quartile);
+  return *quartile;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timeline& run,
@@ -90,7 +98,7 @@ absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timel
   std::vector<Sample> samples;
   for (const Step& step : run.steps) {
     const auto found = measured.find(step.node);
-    if (found == measured.end() || step.cost.is_inaccurate() || graph[step.node].calls_functions)
+    if (found == measured.end() || !step.cost.is_work_known || graph[step.node].calls_functions)
       continue;
     const auto [runs, seconds] = found->second;
     samples.push_back(
@@ -106,17 +114,21 @@ absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timel
 
 Device FitDevice(Device device, std::span<const Sample> samples) {
   std::map<std::string_view, std::vector<Sample>> families;
+  std::map<std::string_view, std::vector<Sample>> of_subfamilies;
   for (const Sample& sample : samples) {
     const std::string_view family = sample.family;
     families[family].push_back(sample);
-    // For its kinds that no profile holds.
     if (const size_t slash = family.find('/'); slash != std::string_view::npos)
-      families[family.substr(0, slash)].push_back(sample);
+      of_subfamilies[family.substr(0, slash)].push_back(sample);
   }
+  // Subfamilies run at other rates, so they stand in only for a family with no node of its own.
+  families.merge(of_subfamilies);
   device.overlaps = false;
   // The profiles are of the nodes in the files.
   device.rewrites_at_load = false;
   device.rates = FitRates(samples);
+  // Over all families, a slow op with few operations would pass for a cost that every node has.
+  device.rates.seconds_per_node = std::min(device.rates.seconds_per_node, LowerQuartile(samples));
   device.families.clear();
   for (auto& [family, own] : families) {
     // Large nodes alone cannot tell the time for each node, so a few without work stand beside

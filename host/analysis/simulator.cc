@@ -18,12 +18,12 @@ double Sane(double figure, uint32_t& flags) {
 }
 
 // Side outputs that nothing reads, such as a batch norm's reserves, do not count.
-bool HasWholeShapes(const Node& node, const OpCall& call) {
+bool HasWholeOutputs(const Node& node, const OpCall& call) {
   for (int32_t port = 0; std::cmp_less(port, call.output_facts.size()); ++port) {
     if (call.output_facts[port]->has_whole_shape()) continue;
     if (port == 0 || node.use_count(port) > 0) return false;
   }
-  return std::ranges::all_of(call.input_facts, &Facts::has_whole_shape);
+  return true;
 }
 
 }  // namespace
@@ -60,8 +60,13 @@ NodeCost Simulator::CostOf(Inference& shapes, NodeId id) {
   cost.bytes_written = Sane(work.bytes_written, cost.flags);
   cost.scratch_bytes = Sane(work.scratch_bytes, cost.flags);
   cost.iterations = work.iterations >= 0 ? Sane(work.iterations, cost.flags) : -1;
-  if (cost.operations + cost.bytes() > 0 && !HasWholeShapes(node, call)) {
-    cost.flags |= GRAPNEL_COST_INACCURATE;
+  cost.is_work_known = !cost.is_inaccurate();
+  if (cost.operations + cost.bytes() > 0) {
+    const bool has_inputs = std::ranges::all_of(call.input_facts, &Facts::has_whole_shape);
+    const bool has_outputs = HasWholeOutputs(node, call);
+    const bool only_reads = cost.bytes_read > 0 && cost.bytes_written == 0;
+    cost.is_work_known &= has_inputs && (has_outputs || only_reads);
+    if (!has_inputs || !has_outputs) cost.flags |= GRAPNEL_COST_INACCURATE;
   }
   const Machine& machine = analysis_.machine();
   const Device& device = *PlacementOf(node).device;

@@ -11,6 +11,8 @@ struct NodeCost {
   const Handler* handler = nullptr;
   Symbol family;
   uint32_t flags = 0;
+  // The node's own operations and bytes rest on no guess, though its outputs' sizes may.
+  bool is_work_known = false;
   double operations = 0;
   double bytes_read = 0;
   double bytes_written = 0;

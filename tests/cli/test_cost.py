@@ -103,22 +103,49 @@ def field(number, payload):
     return varint(number << 3 | 2) + varint(len(payload)) + payload
 
 
-def test_calibrate_recovers_the_rates_of_a_profile(grapnel, refused, write):
-    def nanoseconds(n):
-        return 5000 + 2 * n**3 // 10
+def profile(nanoseconds):
+    stats = (
+        field(2, field(1, name.encode()) + varint(15 << 3) + varint(n)) for name, n in nanoseconds.items()
+    )
+    return field(1, field(1, b"".join(stats)))
 
+
+def calibrated(grapnel, write, lines, nanoseconds):
+    """Each node's predicted nanoseconds, on a device that is fitted to those given."""
+    write("in.graph", "\n".join(lines))
+    write("run.profile", profile(nanoseconds))
+    grapnel("calibrate", "--run", "in.graph", "run.profile", "-o", "fitted.json")
+    nodes = json.loads(grapnel("cost", "in.graph", "--json", "--device", "fitted.json").stdout)["nodes"]
+    return {node["name"]: node["seconds"] * 1e9 for node in nodes}
+
+
+def test_calibrate_recovers_the_rates_of_a_profile(grapnel, refused, write):
     sizes = [8, 16, 50, 100, 200, 400]
     lines = [
         f"x{n} = Placeholder() {{dtype: float, shape: <{n},{n}>}}\ny{n} = MatMul(x{n}, x{n})" for n in sizes
     ]
-    write("in.graph", "\n".join(lines))
-    stats = b"".join(field(2, field(1, b"y%d" % n) + varint(15 << 3) + varint(nanoseconds(n))) for n in sizes)
-    write("run.profile", field(1, field(1, stats)))
-    grapnel("calibrate", "--run", "in.graph", "run.profile", "-o", "fitted.json")
-    nodes = json.loads(grapnel("cost", "in.graph", "--json", "--device", "fitted.json").stdout)["nodes"]
-    predicted = [node["seconds"] * 1e9 for node in nodes if node["op"] == "MatMul"]
-    assert predicted == pytest.approx([nanoseconds(n) for n in sizes], rel=0.1)
+    measured = {f"y{n}": 5000 + 2 * n**3 // 10 for n in sizes}
+    predicted = calibrated(grapnel, write, lines, measured)
+    assert {name: predicted[name] for name in measured} == pytest.approx(measured, rel=0.1)
     assert "not a RunMetadata" in refused("calibrate", "--run", "in.graph", "in.graph", "-o", "other.json")
+
+
+def test_a_slow_subfamily_leaves_its_family_alone(grapnel, write):
+    lines = ["x = Placeholder() {dtype: float, shape: <50000,2>}", "fast = Tanh(x)", "slow = Softmax(x)"]
+    predicted = calibrated(grapnel, write, lines, {"x": 100, "fast": 30_000, "slow": 900_000})
+    assert [predicted["fast"], predicted["slow"]] == pytest.approx([30_000, 900_000], rel=0.1)
+
+
+def test_a_search_is_fitted_though_its_results_have_no_known_size(grapnel, write):
+    lines = [
+        "logits = Placeholder() {dtype: float, shape: <20,1,12>}",
+        "lengths = Placeholder() {dtype: int32, shape: <1>}",
+        "decoded = CTCBeamSearchDecoder(logits, lengths) {beam_width: 10, top_paths: 1}",
+        "unseen = Neg(lengths)",
+    ]
+    predicted = calibrated(grapnel, write, lines, {"logits": 100, "lengths": 100, "decoded": 400_000})
+    assert predicted["decoded"] == pytest.approx(400_000, rel=0.1)
+    assert predicted["unseen"] < 4_000
 
 
 def test_a_wrong_device_file(refused, classifier, write):

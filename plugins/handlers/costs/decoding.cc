@@ -11,6 +11,13 @@ namespace {
 /// Two areas, an intersection and a division.
 constexpr double kOverlapOperations = 16;
 
+/// What a search finds is of unknown size, and small beside what it reads.
+Work Searching(CostCall call, std::string_view family, double operations) {
+  Work work = Streaming(call, family, operations);
+  work.bytes_written = 0;
+  return work;
+}
+
 /// The boxes are sorted, and each is held against those that were chosen before it.
 double Suppression(double boxes, Dim most_chosen) {
   const double chosen = most_chosen.known() ? std::clamp(Size(most_chosen), 0.0, boxes) : boxes;
@@ -18,7 +25,7 @@ double Suppression(double boxes, Dim most_chosen) {
 }
 
 std::optional<Work> Suppress(CostCall call) {
-  return Streaming(call, kScalarCode, Suppression(InputElements(call, 1), call.input(2).scalar()));
+  return Searching(call, kScalarCode, Suppression(InputElements(call, 1), call.input(2).scalar()));
 }
 
 /// Once for each image and class.
@@ -29,13 +36,13 @@ std::optional<Work> SuppressByClass(CostCall call) {
 }
 
 std::optional<Work> Greedy(CostCall call) {
-  return Streaming(call, kScalarCode, InputElements(call, 0));
+  return Searching(call, kScalarCode, InputElements(call, 0));
 }
 
 /// Each beam is extended by each class, at each step.
 std::optional<Work> BeamSearch(CostCall call) {
   const auto beams = static_cast<double>(std::max<int64_t>(call.attr("beam_width").integer(), 1));
-  return Streaming(call, "scalar_code/beam_search", beams * InputElements(call, 0));
+  return Searching(call, "scalar_code/beam_search", beams * InputElements(call, 0));
 }
 
 /// A softmax, then a sweep each way over the steps and the labels with blanks between them.

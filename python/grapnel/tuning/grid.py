@@ -16,14 +16,28 @@ def _weights(*shape: int) -> Any:
     return tf.constant(np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype("float32"))
 
 
+def _layer(x: Any, filter_shape: Shape, strides: list[int], padding: str) -> Any:
+    """A convolution with its bias and activation, in the one node that TensorFlow makes of them."""
+    Value = tf.compat.v1.AttrValue
+    attributes = {
+        "T": Value(type=x.dtype.as_datatype_enum),
+        "TArgs": Value(list={"type": [x.dtype.as_datatype_enum]}),
+        "num_args": Value(i=1),
+        "num_host_args": Value(i=0),
+        "fused_ops": Value(list={"s": [b"BiasAdd", b"Relu"]}),
+        "strides": Value(list={"i": [1, *strides, 1]}),
+        "padding": Value(s=padding.encode()),
+    }
+    operands = [x, _weights(*filter_shape), _weights(filter_shape[-1])]
+    return x.graph.create_op("_FusedConv2D", operands, name="layer", attrs=attributes).outputs[0]
+
+
 def _convolution(side: int, inputs: int, size: int, outputs: int, stride: int = 1) -> Trial:
-    return (1, side, side, inputs), lambda x: tf.nn.conv2d(
-        x, _weights(size, size, inputs, outputs), stride, "SAME"
-    )
+    return (1, side, side, inputs), lambda x: _layer(x, (size, size, inputs, outputs), [stride] * 2, "SAME")
 
 
 def _over_waveform(taps: int, outputs: int) -> Trial:
-    return (4, 1, 1024 + taps, 1), lambda x: tf.nn.conv2d(x, _weights(1, taps, 1, outputs), [1, 4], "VALID")
+    return (4, 1, 1024 + taps, 1), lambda x: _layer(x, (1, taps, 1, outputs), [1, 4], "VALID")
 
 
 def _convolutions() -> Iterator[Trial]:
@@ -48,7 +62,7 @@ def _products() -> Iterator[Trial]:
         return (rows, depth), lambda x: x @ _weights(depth, width)
 
     for rows, (depth, width) in itertools.product(
-        (1, 2, 8, 32, 128), ((64, 64), (128, 384), (768, 256), (1024, 1000))
+        (1, 2, 4, 8, 32, 128), ((64, 64), (128, 384), (768, 256), (1024, 1000))
     ):
         yield product(rows, depth, width)
     for shape in ((8, 64, 32), (12, 128, 64)):

@@ -61,8 +61,9 @@ def _trace(graph_def: Any, timer: Timer) -> dict[str, int]:
 
 def _chain(length: int) -> Any:
     def ops(x: Any) -> Any:
+        # In place, since a trace adds to the time of each allocation.
         for _ in range(length):
-            x = x + x
+            x = -x
         return x
 
     return _build((1,), ops)
