@@ -117,6 +117,12 @@ def test_softmax_by_columns_keeps_what_is_not_finite(grapnel):
     assert forms_taken(grapnel, *graph_of(tf.nn.softmax, x), "narrow_softmax") == {"by_columns"}
 
 
+def test_cpu_leaves_a_softmax_by_columns_turned(grapnel):
+    graph, _ = graph_of(tf.nn.softmax, np.zeros((1, 64, 64, 2)))
+    ops = reference.count_ops(grapnel.optimize(graph, "--pipeline=cpu", fetches=["out"]))
+    assert (ops["Softmax"], ops["Transpose"]) == (0, 2)
+
+
 @pytest.fixture
 def tune(grapnel, capsys):
     def run(*words, status=0):

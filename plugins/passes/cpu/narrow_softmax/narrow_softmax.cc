@@ -15,18 +15,15 @@ namespace {
 
 // Measured: 2 to 4 times as fast for 2 and 4 classes, 1.4 times for 8, and slower for 21.
 constexpr int64_t kFewClasses = 8;
-constexpr int64_t kMostClasses = 16;
-// With fewer, starting eight ops costs more than they save.
-constexpr int64_t kManyRows = 2048;
 
 bool HasManyRows(const Shape& shape) {
   const Dim rows = Shape(std::vector(shape.dims().begin(), shape.dims().end() - 1)).elements();
-  if (rows.known()) return rows.value() >= kManyRows;
+  if (rows.known()) return rows.value() >= forms::kManyRows;
   // An image of open size is taken to be large, and a batch of open size to be 1.
   if (shape.rank() == 4 && !shape[1].known() && !shape[2].known()) return true;
   Dim least = 1;
   for (int axis = 0; axis + 1 < shape.rank(); ++axis) least = least * shape[axis].value_or(1);
-  return least.value_or(0) >= kManyRows;
+  return least.value_or(0) >= forms::kManyRows;
 }
 
 bool ByColumns(Node softmax, int64_t classes, Context context) {
@@ -54,7 +51,7 @@ struct NarrowSoftmax {
       if (softmax.output().type() != DType::kFloat || !softmax.is_rewritable()) continue;
       const Shape shape = softmax.input(0).shape();
       const int64_t classes = shape[-1].value_or(0);
-      if (classes < 2 || classes > kMostClasses || !HasManyRows(shape)) continue;
+      if (classes < 2 || classes > forms::kShortRow || !HasManyRows(shape)) continue;
       if (softmax.is_compiled() || forms::MustKeepBits(softmax, context)) continue;
       const forms::Needs needs =
           classes <= kFewClasses ? forms::Needs::kNothing : forms::Needs::kMeasurement;

@@ -1,5 +1,6 @@
 #include "members.h"
 
+#include <grapnel/sdk/choice.hpp>
 #include <grapnel/sdk/layers.hpp>
 
 namespace grapnel::transposes {
@@ -213,6 +214,18 @@ const Kind* KindOf(Node node) {
   return node.has(GRAPNEL_TRAIT_ELEMENTWISE) ? &kElementwise : nullptr;
 }
 
+// Whether a reduction that runs along long rows would get many short ones.
+bool WouldShortenRows(Node reduction, const Ints& permutation) {
+  const Ints axes = IntsAt(reduction, 1);
+  const int64_t last = std::ssize(permutation) - 1;
+  if (axes.size() != 1 || NewAxis(axes[0], permutation) != last || permutation.back() == last)
+    return false;
+  const Shape shape = reduction.input(0).shape();
+  const int64_t width = shape[axes[0]].value_or(0);
+  return width > 1 && width <= forms::kShortRow &&
+         shape.elements().value_or(INT64_MAX) / width >= forms::kManyRows;
+}
+
 }  // namespace
 
 std::optional<Member> Member::Of(Node node, int rank) {
@@ -237,6 +250,7 @@ bool Member::drops_axes() const {
 }
 
 bool Member::Takes(const Ints& permutation) const {
+  if (kind_->ops == kReductions) return !WouldShortenRows(node_, permutation);
   return !node_.is("BiasAdd") || permutation[1] + 1 == std::ssize(permutation);
 }
 

@@ -42,6 +42,11 @@ std::string_view Choose(List<Node> region, List<Alternative> alternatives);
 /// The most bytes of a tensor that TensorFlow computes ahead of time as it loads a graph.
 inline constexpr int64_t kMostFoldedBytes = 10 << 20;
 
+/// TensorFlow reduces and broadcasts each row by itself. On this many rows that are no longer than
+/// this, it may be faster to transpose there and back.
+inline constexpr int64_t kManyRows = 2048;
+inline constexpr int64_t kShortRow = 16;
+
 /// Whether `tensor` is a constant, or a few pure ops away from constants, as decoded weights are.
 bool IsComputedFromConstants(Output tensor);
 
