@@ -10,6 +10,8 @@ namespace grapnel::host {
 namespace {
 
 constexpr uint32_t kStepStatsField = 1;
+// Less is mostly the cost of starting a kernel, which would pass for its rates.
+constexpr double kLeastSubfamilySeconds = 50e-6;
 
 struct Measured {
   double runs = 0;
@@ -123,6 +125,11 @@ Device FitDevice(Device device, std::span<const Sample> samples) {
   }
   // Subfamilies run at other rates, so they stand in only for a family with no node of its own.
   families.merge(of_subfamilies);
+  std::erase_if(families, [](const auto& entry) {
+    double seconds = 0;
+    for (const Sample& sample : entry.second) seconds += sample.seconds;
+    return entry.first.find('/') != std::string_view::npos && seconds < kLeastSubfamilySeconds;
+  });
   device.overlaps = false;
   // The profiles are of the nodes in the files.
   device.rewrites_at_load = false;

@@ -136,6 +136,14 @@ def test_a_slow_subfamily_leaves_its_family_alone(grapnel, write):
     assert [predicted["fast"], predicted["slow"]] == pytest.approx([30_000, 900_000], rel=0.1)
 
 
+def test_one_tiny_node_does_not_give_its_subfamily_rates(grapnel, write):
+    shapes = {"rows": "2,256", "tiny": "256,2", "square": "256,256"}
+    lines = [f"{name} = Placeholder() {{dtype: float, shape: <{shape}>}}" for name, shape in shapes.items()]
+    lines += ["small = MatMul(rows, tiny)", "unseen = MatMul(rows, square)", "large = MatMul(square, square)"]
+    predicted = calibrated(grapnel, write, lines, {"rows": 100, "small": 8_000, "large": 300_000})
+    assert predicted["unseen"] < predicted["large"] / 4
+
+
 def test_a_search_is_fitted_though_its_results_have_no_known_size(grapnel, write):
     lines = [
         "logits = Placeholder() {dtype: float, shape: <20,1,12>}",

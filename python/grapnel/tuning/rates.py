@@ -4,6 +4,7 @@ import ctypes
 import json
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
@@ -44,9 +45,12 @@ def _build(shape: grid.Shape, ops: Callable[[Any], Any]) -> Any:
     return graph.as_graph_def()
 
 
-def _trace(graph_def: Any, timer: Timer) -> dict[str, int]:
-    """Each node's least time, in nanoseconds. The nodes that run are those of the graph."""
-    least: dict[str, int] = {}
+def _trace(graph_def: Any, timer: Timer) -> dict[str, float]:
+    """Each node's median time, in nanoseconds. The nodes that run are those of the graph.
+
+    Its least would be that of a quiet moment, which no whole model fits into.
+    """
+    times: dict[str, list[int]] = defaultdict(list)
     with timer.start(graph_def, rewrites=False) as session:
         inputs = seeded_inputs(session.graph)
         for _ in range(_TRACED_RUNS):
@@ -54,9 +58,8 @@ def _trace(graph_def: Any, timer: Timer) -> dict[str, int]:
             session.run("all", inputs, v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE), traced)
             for device in traced.step_stats.dev_stats:
                 for node in device.node_stats:
-                    nanos = node.op_end_rel_nanos - node.op_start_rel_nanos
-                    least[node.node_name] = min(nanos, least.get(node.node_name, nanos))
-    return least
+                    times[node.node_name].append(node.op_end_rel_nanos - node.op_start_rel_nanos)
+    return {name: median(each) for name, each in times.items()}
 
 
 def _chain(length: int) -> Any:
@@ -81,7 +84,7 @@ def _unseen_nanos(short: Any, long: Any, timer: Timer) -> float:
 def _profiles(timer: Timer, deadline: float) -> Iterator[tuple[Any, Any]]:
     """Each trial's GraphDef, and a RunMetadata with each node's median time over the sweeps."""
     trials, chains = grid.trials(), (_chain(1), _chain(1 + _CHAIN))
-    timed: list[tuple[Any, list[dict[str, int]]]] = []
+    timed: list[tuple[Any, list[dict[str, float]]]] = []
     unseen = []
     for done, (index, trial) in enumerate(list(enumerate(trials)) * _SWEEPS):
         if done > 0 and time.monotonic() > deadline:
