@@ -116,15 +116,13 @@ absl::StatusOr<std::vector<Sample>> MatchProfile(const Graph& graph, const Timel
 
 Device FitDevice(Device device, std::span<const Sample> samples) {
   std::map<std::string_view, std::vector<Sample>> families;
-  std::map<std::string_view, std::vector<Sample>> of_subfamilies;
   for (const Sample& sample : samples) {
     const std::string_view family = sample.family;
     families[family].push_back(sample);
+    // For its kinds that no profile holds.
     if (const size_t slash = family.find('/'); slash != std::string_view::npos)
-      of_subfamilies[family.substr(0, slash)].push_back(sample);
+      families[family.substr(0, slash)].push_back(sample);
   }
-  // Subfamilies run at other rates, so they stand in only for a family with no node of its own.
-  families.merge(of_subfamilies);
   std::erase_if(families, [](const auto& entry) {
     double seconds = 0;
     for (const Sample& sample : entry.second) seconds += sample.seconds;

@@ -130,7 +130,7 @@ def test_calibrate_recovers_the_rates_of_a_profile(grapnel, refused, write):
     assert "not a RunMetadata" in refused("calibrate", "--run", "in.graph", "in.graph", "-o", "other.json")
 
 
-def test_a_slow_subfamily_leaves_its_family_alone(grapnel, write):
+def test_a_slow_softmax_leaves_the_rate_of_tanh_alone(grapnel, write):
     lines = ["x = Placeholder() {dtype: float, shape: <50000,2>}", "fast = Tanh(x)", "slow = Softmax(x)"]
     predicted = calibrated(grapnel, write, lines, {"x": 100, "fast": 30_000, "slow": 900_000})
     assert [predicted["fast"], predicted["slow"]] == pytest.approx([30_000, 900_000], rel=0.1)

@@ -27,7 +27,8 @@ std::optional<Work> Arithmetic(CostCall call) {
 /// `kCalls` is how many evaluations of exp the function is worth.
 template <int kCalls>
 std::optional<Work> Transcendental(CostCall call) {
-  return Streaming(call, kTranscendental, kCalls * kTranscendentalOperations * OutputElements(call),
+  return Streaming(call, "transcendental/elementwise",
+                   kCalls * kTranscendentalOperations * OutputElements(call),
                    GRAPNEL_COST_IN_PLACE);
 }
 
