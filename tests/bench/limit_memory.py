@@ -4,11 +4,13 @@
 
 The limit is a quarter of the plain step's measured peak. A peak is how far a step raises the resident
 memory of the process, with malloc told to return each freed tensor to the system. A time is the least
-processor time of the rounds, in which the two models take turns. Both run on one thread.
+processor time of further rounds, in which malloc keeps freed tensors as it usually does, and the two
+models take turns. Both run on one thread.
 """
 
 import argparse
 import ctypes
+import multiprocessing
 import os
 import re
 import sys
@@ -25,7 +27,7 @@ from keras import layers  # noqa: E402
 
 LEAST_SAVING = 2.5
 MOST_SLOWDOWN = 1.4
-M_MMAP_THRESHOLD = -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def resnet() -> tuple[keras.Model, tf.Tensor]:
@@ -58,6 +60,13 @@ def transformer() -> tuple[keras.Model, tf.Tensor]:
 MODELS = {"resnet": resnet, "transformer": transformer}
 
 
+def map_tensors_over(size: int) -> None:
+    """Left to itself, glibc raises this size up to 32 MiB, and keeps twice as much of the heap."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_THRESHOLD, size)
+    mallopt(M_TRIM_THRESHOLD, 2 * size)
+
+
 def high_water_mark() -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
 
@@ -71,29 +80,36 @@ class Training:
             grapnel.limit_memory(self.model, limit)
         self.data = tf.data.Dataset.from_tensors((batch, tf.range(len(batch)) % 10))
         self.model.fit(self.data, verbose=0, shuffle=False)
-        self.peak, self.seconds, self.losses = 0, float("inf"), list[float]()
+        self.losses = list[float]()
 
-    def step(self) -> None:
-        Path("/proc/self/clear_refs").write_text("5")
-        resident, began = high_water_mark(), time.process_time()
+    def seconds_of_step(self) -> float:
+        began = time.process_time()
         self.losses += self.model.fit(self.data, verbose=0, shuffle=False).history["loss"]
-        self.seconds = min(self.seconds, time.process_time() - began)
-        self.peak = max(self.peak, high_water_mark() - resident)
+        return time.process_time() - began
+
+    def peak_of_step(self) -> int:
+        Path("/proc/self/clear_refs").write_text("5")
+        resident = high_water_mark()
+        self.seconds_of_step()
+        return high_water_mark() - resident
 
 
 def meets_targets(name: str, rounds: int) -> bool:
+    map_tensors_over(64 << 10)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    tf.config.threading.set_intra_op_parallelism_threads(1)
     plain = Training(name)
-    plain.step()
-    limited = Training(name, plain.peak // 4)
-    limited.step()
-    for _ in range(rounds - 1):
-        plain.step()
-        limited.step()
-    saving, slowdown = plain.peak / limited.peak, limited.seconds / plain.seconds
+    before = max(plain.peak_of_step() for _ in range(2))
+    limited = Training(name, before // 4)
+    after = max(limited.peak_of_step() for _ in range(2))
+    map_tensors_over(32 << 20)
+    times = [(plain.seconds_of_step(), limited.seconds_of_step()) for _ in range(rounds)]
+    fast, slow = map(min, zip(*times, strict=True))
+    saving, slowdown = before / after, slow / fast
     gap = max(abs(got / wanted - 1) for got, wanted in zip(limited.losses, plain.losses, strict=True))
     print(
-        f"{name}: {plain.peak >> 20} -> {limited.peak >> 20} MiB ({saving:.2f} times less),"
-        f" {plain.seconds:.2f} -> {limited.seconds:.2f} s ({slowdown:.2f} times), losses {gap:.0e} apart",
+        f"{name}: {before >> 20} -> {after >> 20} MiB ({saving:.2f} times less),"
+        f" {fast:.2f} -> {slow:.2f} s ({slowdown:.2f} times), losses {gap:.0e} apart",
         flush=True,
     )
     return saving >= LEAST_SAVING and slowdown <= MOST_SLOWDOWN and gap < 1e-3
@@ -104,7 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("models", nargs="*", default=list(MODELS), metavar="|".join(MODELS))
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 64 << 10)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    sys.exit(not all([meets_targets(name, arguments.rounds) for name in arguments.models]))
+    # A process for each, since a heap that has grown would hide the next model's peak.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        met = [pool.apply(meets_targets, (name, arguments.rounds)) for name in arguments.models]
+    sys.exit(not all(met))
