@@ -71,22 +71,23 @@ Tensor ScaleAs(Tensor weights, size_t run, List<double> scale) {
   return is_finite ? result.tensor : Tensor();
 }
 
-// Whether `scale` has shrunk all weights of some channel to where a half has few digits left, or
-// grown them to where a sum over inputs of ordinary size can overflow.
-bool LeavesRangeOfHalf(Tensor scaled, size_t run, List<double> scale) {
+// Whether `scale` shrinks all weights of some channel to where a half has few digits left, or
+// changes weights whose sum over inputs of ordinary size can overflow, before or after.
+bool LeavesRangeOfHalf(Tensor weights, size_t run, List<double> scale) {
   constexpr float kLeastNormal = 0x1p-14F;
   constexpr float kLargestSum = 0x1p8F;
   std::vector<float> largest(scale.size());
   std::vector<float> sums(scale.size());
-  const Values<float> values = scaled.values<float>();
+  const Values<float> values = weights.values<float>();
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t channel = i / run % scale.size();
     largest[channel] = std::max(largest[channel], std::abs(values[i]));
     sums[channel] += std::abs(values[i]);
   }
   for (size_t i = 0; i < scale.size(); ++i) {
-    if (std::abs(scale[i]) < 1 && largest[i] > 0 && largest[i] < kLeastNormal) return true;
-    if (std::abs(scale[i]) > 1 && sums[i] > kLargestSum) return true;
+    const double factor = std::abs(scale[i]);
+    if (factor < 1 && factor * largest[i] > 0 && factor * largest[i] < kLeastNormal) return true;
+    if (factor != 1 && std::max(factor, 1.0) * sums[i] > kLargestSum) return true;
   }
   return false;
 }
@@ -127,7 +128,7 @@ Tensor ScaleWeights(const layers::Linear& linear, List<double> scale) {
   if (weights.type() == DType::kDouble) return ScaleAs<double>(weights, run, scale);
   const DType type = linear.weights.type();
   const Tensor scaled = ScaleAs<float>(weights, run, scale);
-  if (!scaled || (type == DType::kHalf && LeavesRangeOfHalf(scaled, run, scale))) return {};
+  if (!scaled || (type == DType::kHalf && LeavesRangeOfHalf(weights, run, scale))) return {};
   return Narrow(scaled, type);
 }
 
