@@ -3,6 +3,7 @@
 A way counts only where the original works that way: it runs, and gives what plain TensorFlow gives.
 """
 
+import gc
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -50,6 +51,8 @@ def imported(graph: v1.GraphDef, case: Case) -> tuple[tf.Graph, dict[tf.Tensor, 
 
 def gradients(graph: v1.GraphDef, case: Case) -> Values:
     """Of a weighted sum of the fetches, for each input of floats."""
+    # The functions that an earlier gradient made hold their names for the whole process.
+    gc.collect()
     built, feeds, fetches = imported(graph, case)
     with built.as_default():
         flat = [tf.reshape(tf.cast(y, tf.float32), [-1]) for y in fetches]
@@ -132,14 +135,7 @@ def narrowed(case: Case, way: str, values: dict[str, Any]) -> Case:
         if value.dtype.kind == "f" and value.size and np.isfinite(value).all()
         if name not in case.feeds and slack_of(case, name, value, way) <= share_of(value, 1e-2)
     ]
-    graph = v1.GraphDef()
-    graph.CopyFrom(case.graph)
-    if way == "gradients":
-        # Derivatives are promised for a graph that has a variable.
-        variable = graph.node.add(name="trained", op="VariableV2")
-        variable.attr["dtype"].type = tf.float32.as_datatype_enum
-        variable.attr["shape"].shape.SetInParent()
-    return replace(case, graph=graph, fetches={name: case.fetches[name] for name in fitting[-1:]})
+    return replace(case, fetches={name: case.fetches[name] for name in fitting[-1:]})
 
 
 def cases(seeds: range) -> Iterator[Case]:
@@ -168,7 +164,8 @@ class Ways:
         pipeline = "default" if way == "tflite" or case.seed % 2 else "cpu"
         inputs = {f"{node.name}:0" for node in case.graph.node if node.op == "Placeholder"}
         feeds = [name for name in case.feeds if name not in inputs]
-        return self.grapnel.optimize(case.graph, "--pipeline", pipeline, fetches=case.fetches, feeds=feeds)
+        flags = ["--pipeline", pipeline, *["--trainable"] * (way == "gradients")]
+        return self.grapnel.optimize(case.graph, *flags, fetches=case.fetches, feeds=feeds)
 
     def fault(self, case: Case, way: str, values: dict[str, Any]) -> str | None:
         case = narrowed(case, way, values)
