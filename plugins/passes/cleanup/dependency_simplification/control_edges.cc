@@ -15,7 +15,11 @@ bool KeepsControlInputs(Node node, NodeMap<bool>& triggers) {
 
 // The edges from the pivot of a cluster tell its compiler where the cluster starts.
 bool IsReadyAtStart(Node node) {
-  return node.input_count() == 0 && !node.is_guarded() && !node.is_compiled();
+  // No control edge can name a fed tensor. TensorFlow's rewrites would move one from its Identity
+  // to its node, and run what the feed had cut off.
+  const bool names_feed =
+      node.is("Identity") && node.input(0).node().is("_Feed") && !node.has_control_inputs();
+  return (node.input_count() == 0 || names_feed) && !node.is_guarded() && !node.is_compiled();
 }
 
 // Whether `node` runs after all its inputs, in their loop iteration, and is dead if any of them is.
