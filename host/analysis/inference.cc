@@ -61,6 +61,8 @@ void Inference::Update() {
                          !graph_.WithOp(Symbol("RefNextIteration")).empty();
   if (has_loops) entries_.clear();
   entries_.resize(graph_.capacity());
+  // What is known of a variable also follows from its writers, whose edits leave no stamp on it.
+  for (const NodeId id : graph_.WithTraits(GRAPNEL_TRAIT_VARIABLE)) entries_[id].seen = 0;
   optimistic_ = true;
   int sweeps = 1;
   while (Sweep() && has_loops && sweeps < kMaxSweeps) ++sweeps;
