@@ -1,6 +1,7 @@
 """Runs a case in TensorFlow's other ways, before and after grapnel.
 
-A way counts only where the original works that way: it runs, and gives what plain TensorFlow gives.
+A way counts only where the original works that way: it runs, and always gives what plain TensorFlow
+gives.
 """
 
 import gc
@@ -23,6 +24,7 @@ Values = list[Any]
 CHEAP_WAYS = ("plain", "stock", "onednn")
 COSTLY_WAYS = ("xla", "gradients", "tflite")
 TOLERANCE = 1e-4
+REPEATS = 20
 
 
 def plain(graph: v1.GraphDef, case: Case) -> Values:
@@ -183,7 +185,29 @@ class Ways:
             slacks = [slack_of(case, name, values[name], way) for name in names]
             if len(before) != len(names) or any(map(differs, map(values.get, names), before, slacks)):
                 return None
+        fault = self.difference(case, way, values, names, before, slacks)
+        if fault and not self.is_repeatable(case, way, before, slacks):
+            return None
         self.counted[way] += 1
+        return fault
+
+    def is_repeatable(self, case: Case, way: str, before: Values, slacks: list[float]) -> bool:
+        """TensorFlow's rewrites may lose an order between effects, and the original is then right by luck."""
+        try:
+            runs = (self.run(way, case.graph, case) for _ in range(REPEATS))
+            return not any(any(map(differs, before, again, slacks)) for again in runs)
+        except Failure:
+            return False
+
+    def difference(
+        self,
+        case: Case,
+        way: str,
+        values: dict[str, Any],
+        names: list[str],
+        before: Values,
+        slacks: list[float],
+    ) -> str | None:
         try:
             after = self.run(way, self.optimize(case, way), case)
         except (AssertionError, Failure) as error:
