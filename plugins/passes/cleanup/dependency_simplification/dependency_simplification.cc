@@ -30,14 +30,34 @@ bool StaysOnDevice(Node node) {
   return true;
 }
 
+// An EnsureShape of any shape checks nothing, and TensorFlow cannot import one whose input has a
+// known rank, as it may after inlining.
+bool IsIdentity(Node node) {
+  return node.is("Identity", "IdentityN") ||
+         (node.is("EnsureShape") && node.attr("shape").shape().rank() < 0);
+}
+
+// As TensorFlow's rewrites join the constants of a concat, they count its control inputs as values.
+bool MustHoldControlInputs(Node node) {
+  const auto joins_constants = [](const Use& use) {
+    if (!use.reader.is("Concat", "ConcatV2")) return false;
+    // One more is the axis.
+    return std::ranges::count_if(use.reader.inputs(),
+                                 [](Output x) { return x.node().is("Const"); }) > 2;
+  };
+  return node.has_control_inputs() && std::ranges::any_of(node.uses(), joins_constants);
+}
+
 // Returns the counter of the rule that removed `node`, or null.
 const char* Remove(Node node) {
   if (node.is_kept() || !node.is_pure()) return nullptr;
   const Graph graph = node.graph();
   const std::string_view op = node.op();
   const bool stops_gradient = op == "StopGradient" || op == "PreventGradient";
-  if (op == "Identity" || op == "IdentityN" || (stops_gradient && !Model().is_trainable())) {
-    if (!StaysOnDevice(node) || !graph.ReplaceOutputs(node, node.inputs())) return nullptr;
+  if (IsIdentity(node) || (stops_gradient && !Model().is_trainable())) {
+    if (!StaysOnDevice(node) || MustHoldControlInputs(node) ||
+        !graph.ReplaceOutputs(node, node.inputs()))
+      return nullptr;
     return stops_gradient ? "gradient stops removed" : "identities removed";
   }
   // To wait for a call is not to wait for all its arguments.
@@ -71,7 +91,7 @@ bool RemoveNodes(const std::vector<Node>& order, NodeMap<bool>& triggers, Contex
   };
   std::vector<Node> later;
   for (const Node node : order) {
-    const bool relays = node.is("Identity", "IdentityN", "StopGradient", "PreventGradient", "NoOp");
+    const bool relays = IsIdentity(node) || node.is("StopGradient", "PreventGradient", "NoOp");
     if (relays && HasOneEdgeIn(node)) {
       try_to_remove(node);
     } else if (relays || node.control_reader_count() > 0) {
