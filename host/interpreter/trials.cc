@@ -292,8 +292,9 @@ class Trials {
     ASSIGN_OR_RETURN(found.actual, TensorIn(actual));
     const Deviation& deviation = found.deviation = DeviationFrom(*found.expected, *found.actual);
     if (deviation.IsWithin(ToleranceFor(found.expected->dtype, settings_.is_lenient))) {
+      // A result may be empty only at the sizes that were chosen.
       const bool tells = deviation.has_finite || fragment_.leaves.empty() ||
-                         (found.expected->elements == 0 && shrunk_.empty());
+                         (found.expected->elements == 0 && shrunk_.empty() && !has_open_sizes_);
       return tells ? Result(std::nullopt) : Declined("no trial gave a finite value");
     }
     const bool weighs_noise = settings_.purpose == TrialSettings::kConvict || is_cheap;
