@@ -188,7 +188,7 @@ def test_tune_without_a_model_fits_rates(grapnel, tune, monkeypatch):
     monkeypatch.setattr(grid, "trials", lambda: trials)
     device, _ = tune()
     assert (
-        device["rewrites"] == "on" and {"depthwise", "matmul/one_row", "pooling"} <= device["families"].keys()
+        device["rewrites"] == "on" and {"depthwise", "matmul", "pooling/average"} <= device["families"].keys()
     )
     assert (
         json.loads(grapnel.call("devices", grapnel.scratch / "new/tuned.json"))["source"] == device["source"]
