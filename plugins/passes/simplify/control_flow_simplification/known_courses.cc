@@ -57,7 +57,22 @@ class KnownCourses {
 
   bool TakeBranch(const Site& branch) {
     const Graph taken = Taken(branch, value_of_);
-    return taken && Inline(branch, taken, "known branches inlined");
+    if (!taken) return false;
+    if (Inline(branch, taken, "known branches inlined")) return true;
+    KeepWhole(branch.node());
+    return false;
+  }
+
+  // Once TensorFlow has lowered a branch to Switch and Merge, its rewrites take out the Switch of a
+  // constant predicate, and the order of the branch's effects is lost with it.
+  void KeepWhole(Node branch) const {
+    constexpr auto kLowers = "_lower_using_switch_merge";
+    if (!branch.attr(kLowers).boolean() || !branch.has_control_inputs() || branch.is_pure() ||
+        !branch.is_rewritable()) {
+      return;
+    }
+    branch.SetAttr(kLowers, Attr::Bool(false));
+    library_.context.Count("known branches kept whole");
   }
 
   // `taken` is all that `site` runs, and it runs once.
