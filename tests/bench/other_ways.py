@@ -55,7 +55,7 @@ def try_saved_models(grapnel: Grapnel, seeds: range, arguments: argparse.Namespa
                     faults[way] += 1
                     print(f"model {seed}, {way}: {fault}", flush=True)
             folder = grapnel.scratch / f"model{seed}"
-            if arguments.keep and any(fault for _, fault in trials):
+            if arguments.keep and folder.exists() and any(fault for _, fault in trials):
                 shutil.copytree(folder, arguments.keep / folder.name, dirs_exist_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
     for way, count in sorted(counted.items()):
