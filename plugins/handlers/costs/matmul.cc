@@ -12,8 +12,8 @@ double Shared(Dim a, Dim b) { return Size(a.known() ? a : b); }
 Work Product(CostCall call, std::string_view flip_a, std::string_view flip_b) {
   const double depth = Shared(call.input_shape(0)[call.attr(flip_a).boolean() ? -2 : -1],
                               call.input_shape(1)[call.attr(flip_b).boolean() ? -1 : -2]);
-  // One row is multiplied without packing the weights, and a few do not repay that. Two have a
-  // kernel of their own, which may be slower than that for three.
+  // One row is multiplied without packing the weights, and a few do not repay that. Two were
+  // measured to take longer than three.
   const int64_t rows = call.output_shape()[-2].value_or(0);
   const std::string_view family = rows == 1                ? "matmul/one_row"
                                   : rows == 2              ? "matmul/two_rows"
