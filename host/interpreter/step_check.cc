@@ -402,7 +402,8 @@ class GraphCheck {
       const auto found = Try(fragment, TrialSettings::kConvict, screened_.at(suspect).spread);
       doubt.Update(found.status());
       if (!found.ok()) continue;
-      if (!*found) return absl::OkStatus();
+      if (!*found || AgreesWithoutScreening(proven, fragment, widening, (*found)->spread))
+        return absl::OkStatus();
       if (!observation.doubt.empty()) return Declined(observation.doubt);
       if (!fragment.doubt.empty()) return Declined(fragment.doubt);
       for (const auto& [pair, screening] : screened_) {
@@ -416,6 +417,22 @@ class GraphCheck {
       return absl::OkStatus();
     }
     return doubt;
+  }
+
+  // Screening may have taken two tensors for equal at the few sizes that fitted them. An edit that
+  // makes up for their difference then looks wrong, until the new side computes its own.
+  bool AgreesWithoutScreening(Pairing pairing, const Fragment& fragment, int widening,
+                              Spread spread) {
+    bool relies_on_screening = false;
+    for (const TensorPair& pair : fragment.handed) {
+      if (pairing.TwinOf(pair.after.node) != kNoNode) continue;
+      pairing.Forget(pair.after.node);
+      relies_on_screening = true;
+    }
+    if (!relies_on_screening) return false;
+    const absl::StatusOr<Fragment> whole = Cut(pairing, fragment.pair, widening);
+    const auto found = whole.ok() ? Try(*whole, TrialSettings::kConvict, spread) : whole.status();
+    return found.ok() && !*found;
   }
 
   // A step may edit a caller, and then rely in the function on what is passed from then on.
