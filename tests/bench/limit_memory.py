@@ -9,7 +9,6 @@ models take turns. Both run on one thread.
 """
 
 import argparse
-import ctypes
 import multiprocessing
 import os
 import re
@@ -23,11 +22,11 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import grapnel  # noqa: E402
 import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
+from grapnel.tuning.rates import map_tensors_over  # noqa: E402
 from keras import layers  # noqa: E402
 
 LEAST_SAVING = 2.5
 MOST_SLOWDOWN = 1.4
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def resnet() -> tuple[keras.Model, tf.Tensor]:
@@ -58,13 +57,6 @@ def transformer() -> tuple[keras.Model, tf.Tensor]:
 
 
 MODELS = {"resnet": resnet, "transformer": transformer}
-
-
-def map_tensors_over(size: int) -> None:
-    """Left to itself, glibc raises this size up to 32 MiB, and keeps twice as much of the heap."""
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(M_MMAP_THRESHOLD, size)
-    mallopt(M_TRIM_THRESHOLD, 2 * size)
 
 
 def high_water_mark() -> int:

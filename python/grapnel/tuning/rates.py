@@ -25,16 +25,12 @@ _TRACED_RUNS = 9
 _CHAIN = 500
 
 
-def _keep_freed_memory() -> None:
-    """Gives glibc's malloc the thresholds that it rises to as a large model is loaded.
-
-    With those that it starts with, it returns a trial's tensors to the system after each run, and
-    faulting them in again takes ten times as long as an op that copies them.
-    """
+def map_tensors_over(size: int) -> None:
+    """Fixes the size over which glibc's malloc maps afresh, and has it keep twice as much of the heap."""
     m_trim_threshold, m_mmap_threshold = -1, -3
     mallopt = ctypes.CDLL(None).mallopt
-    mallopt(m_mmap_threshold, 32 << 20)
-    mallopt(m_trim_threshold, 64 << 20)
+    mallopt(m_mmap_threshold, size)
+    mallopt(m_trim_threshold, 2 * size)
 
 
 def _build(shape: grid.Shape, ops: Callable[[Any], Any]) -> Any:
@@ -108,7 +104,9 @@ def _profiles(timer: Timer, deadline: float) -> Iterator[tuple[Any, Any]]:
 
 
 def measure_rates(device: DeviceFile, timer: Timer, deadline: float, scratch: Path) -> None:
-    _keep_freed_memory()
+    # Where it rises to as a large model is loaded. At first, malloc returns a trial's tensors to the system
+    # after each run, and faulting them in again takes ten times as long as an op that copies them.
+    map_tensors_over(32 << 20)
     runs = []
     for index, messages in enumerate(_profiles(timer, deadline)):
         files = scratch / f"{index}.pb", scratch / f"{index}.profile"
