@@ -137,10 +137,11 @@ FunctionMerger::FunctionMerger() {
   }
 }
 
-void FunctionMerger::RedirectCalls(Graph graph) const {
+void FunctionMerger::RedirectCalls(Graph graph) {
+  for (const Node loop : graph.NodesWithOp("While", "StatelessWhile")) RedirectLoop(loop);
   if (original_of_.empty()) return;
   for (const Node node : graph.Nodes()) {
-    if (node.calls_functions()) Redirect(node);
+    if (node.calls_functions() && !node.is("While", "StatelessWhile")) Redirect(node);
   }
 }
 
@@ -196,6 +197,23 @@ void FunctionMerger::Redirect(Node call) const {
       if (const Graph original = OriginalOf(callee)) callee = original.name();
     }
     call.SetAttr(name, encode());
+  }
+}
+
+// TFLite's converter fails on two loops that share one function and not the other.
+void FunctionMerger::RedirectLoop(Node loop) {
+  constexpr std::array<std::string_view, 2> kNames = {"cond", "body"};
+  std::array<Graph, 2> originals;
+  std::array<Attr, 2> own;
+  for (const size_t i : {0, 1}) {
+    own[i] = loop.attr(kNames[i]);
+    const std::string_view name = own[i].function();
+    originals[i] = OriginalOf(name) ? OriginalOf(name) : Model().FindFunction(name);
+    if (!originals[i] || Attr::Function(name) != own[i]) return;
+  }
+  const std::array<Attr, 2>& first = loops_.try_emplace(originals, own).first->second;
+  for (const size_t i : {0, 1}) {
+    if (first[i] != own[i]) loop.SetAttr(kNames[i], first[i]);
   }
 }
 

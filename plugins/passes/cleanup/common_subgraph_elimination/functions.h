@@ -2,6 +2,7 @@
 #ifndef GRAPNEL_PLUGINS_COMMON_SUBGRAPH_ELIMINATION_FUNCTIONS_H_
 #define GRAPNEL_PLUGINS_COMMON_SUBGRAPH_ELIMINATION_FUNCTIONS_H_
 
+#include <array>
 #include <grapnel/context.hpp>
 #include <grapnel/graph.hpp>
 #include <map>
@@ -20,7 +21,7 @@ class FunctionMerger {
   FunctionMerger();
 
   // Makes the calls in `graph` name the originals of the duplicates found so far.
-  void RedirectCalls(Graph graph) const;
+  void RedirectCalls(Graph graph);
   // Looks for an earlier function that is the same as `function`, which is not edited after this.
   void Add(Graph function);
   // Once the calls of every graph have been redirected.
@@ -30,9 +31,12 @@ class FunctionMerger {
   bool HoldsState(Node node) const;
   Graph OriginalOf(std::string_view name) const;
   void Redirect(Node call) const;
+  void RedirectLoop(Node loop);
 
   Originals<Graph> originals_;
   std::map<Graph, Graph> original_of_;
+  // The predicate and body of the first loop whose two functions have these originals.
+  std::map<std::array<Graph, 2>, std::array<Attr, 2>> loops_;
   // Those that hold no state of their own, so that two callers may share one instance.
   std::set<Graph> shareable_;
   // Those of the loops and branches of a model that can be trained.
