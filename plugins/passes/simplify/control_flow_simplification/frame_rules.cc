@@ -1,6 +1,7 @@
 #include "frame_rules.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -149,6 +150,13 @@ class LoopRules {
     return anchor_;
   }
 
+  // TFLite's converter makes a function of the body, which must not reach a Merge.
+  bool ServesOnlyBody(Node node) const {
+    return node.is("Const") && std::ranges::all_of(Successors(node), [&](Node reader) {
+             return in_body_.contains(reader);
+           });
+  }
+
   void Retie() {
     std::set<Node> still_in_body;
     for (const Node node : loop_.nodes) {
@@ -165,10 +173,8 @@ class LoopRules {
         is_held = true;
         is_in_body |= still_in_body.contains(wait);
       }
-      // It does no harm if one of these runs once more.
-      const bool is_harmless = node.is("Const", "Identity", "NoOp") && !is_significant_[node];
       Node tie = is_held ? Node() : pivot_.merge;
-      if (in_body_.contains(node) && !is_in_body && !is_harmless) {
+      if (!is_in_body && (in_body_.contains(node) || (!is_held && ServesOnlyBody(node)))) {
         tie = BodyAnchor();
         is_in_body = true;
       }
@@ -252,9 +258,17 @@ class LoopRules {
           enter.control_reader_count() > 0 || enter.use_count() == 0) {
         continue;
       }
-      const Node copy = enter.graph().Copy(constant.name(), constant, {});
-      copy.AddControlInput(pivot_.merge);
-      MoveUses(enter, copy);
+      // One for the predicate and one for the body.
+      std::array<Node, 2> copies;
+      for (const Use& use : enter.uses()) {
+        const bool is_in_body = in_body_.contains(use.reader);
+        Node& copy = copies[is_in_body ? 1 : 0];
+        if (!copy) {
+          copy = enter.graph().Copy(constant.name(), constant, {});
+          copy.AddControlInput(is_in_body ? BodyAnchor() : pivot_.merge);
+        }
+        use.reader.SetInput(use.slot, copy);
+      }
       enter.Remove();
       RemoveIfUnread(constant);
       Count("constants moved into bodies");
