@@ -16,7 +16,7 @@ import reference
 import tensorflow as tf
 from reference import v1
 
-from . import runtime, table
+from . import runtime, shrinker, table
 from .generator import Case, generate
 from .worker import Failure, Worker
 
@@ -127,6 +127,12 @@ def slack_of(case: Case, name: str, value: Any, way: str) -> float:
     return case.slack[name] if isinstance(case, table.TableCase) else share_of(value, TOLERANCE)
 
 
+def overwrites_buffer(case: Case, fetch: str) -> bool:
+    """A gradient would race with the update, as it reads the buffer once more."""
+    nodes = shrinker.trimmed(replace(case, fetches={fetch: True})).graph.node
+    return any(node.op in ("AssignAdd", "InplaceAdd") for node in nodes)
+
+
 def narrowed(case: Case, way: str, values: dict[str, Any]) -> Case:
     """With the last fetch of floats alone where one op that the way lacks would spoil all."""
     if way not in ("gradients", "tflite"):
@@ -136,6 +142,7 @@ def narrowed(case: Case, way: str, values: dict[str, Any]) -> Case:
         for name, value in values.items()
         if value.dtype.kind == "f" and value.size and np.isfinite(value).all()
         if name not in case.feeds and slack_of(case, name, value, way) <= share_of(value, 1e-2)
+        if way != "gradients" or not overwrites_buffer(case, name)
     ]
     return replace(case, fetches={name: case.fetches[name] for name in fitting[-1:]})
 
