@@ -53,8 +53,8 @@ import os, pathlib, pickle, sys, reference
 for path in map(pathlib.Path, sys.argv[1:]):
     if os.fork() == 0:
         try:
-            graph, feeds, fetches = pickle.loads(path.read_bytes())
-            values = reference.start(graph, stock=True).run(fetches, feeds)
+            graph, feeds, fetches, stock = pickle.loads(path.read_bytes())
+            values = reference.start(graph, stock).run(fetches, feeds)
             path.with_suffix(".out").write_bytes(pickle.dumps(values))
         finally:
             os._exit(0)
@@ -62,11 +62,11 @@ for path in map(pathlib.Path, sys.argv[1:]):
 """
 
 
-def in_stock_tensorflow(folder, onednn, cases):
+def in_stock_tensorflow(folder, onednn, cases, stock=True):
     """The results of each case, or None where it fails."""
     paths = {key: folder / f"{index}.case" for index, key in enumerate(cases)}
     for key, path in paths.items():
-        path.write_bytes(pickle.dumps(cases[key]))
+        path.write_bytes(pickle.dumps((*cases[key], stock)))
     environment = {**os.environ, "TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": str(ROOT / "tests")}
     subprocess.run([sys.executable, "-c", STOCK_RUNS, *paths.values()], env=environment, check=True)
     outs = {key: path.with_suffix(".out") for key, path in paths.items()}
@@ -248,6 +248,30 @@ def test_tflite(grapnel, name):
         value, ops = in_tflite(grapnel, optimized(grapnel, case))
         assert_same(results(case), [value], 1e-4)
         assert len(ops) <= len(in_tflite(grapnel, case)[1])
+
+
+def test_tflite_converts_a_loop_of_switch_and_merge(grapnel):
+    def body(x):
+        factor = tf.constant(2.0)
+        with control_flow(functional=False):
+            return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, tf.sin(y) * factor + 1.0), (0, x))[
+                1
+            ]
+
+    case = build(body, x=wave(3))
+    assert_same(results(case), [in_tflite(grapnel, optimized(grapnel, case))[0]], 1e-5)
+
+
+def test_tflite_converts_loops_with_one_equal_function(grapnel):
+    def body(x):
+        return twice(tf.cos, twice(tf.sin, twice(tf.sin, x)))
+
+    graph, feeds, fetches = build(body, x=wave(3))
+    for node in graph.node:
+        node.attr.pop("_lower_using_switch_merge", None)
+    after = optimized(grapnel, (graph, feeds, fetches))
+    assert len(after[0].library.function) == 4
+    assert_same(results((graph, feeds, fetches)), [in_tflite(grapnel, after)[0]], 1e-5)
 
 
 # ---- Kernels

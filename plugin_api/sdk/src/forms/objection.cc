@@ -28,11 +28,11 @@ struct Side {
       : nodes(Cone(std::move(roots))) {
     for (const Node node : nodes) {
       for (size_t slot = 0, count = node.input_count(); slot < count; ++slot)
-        edges.push_back({node.input(slot).node(), node, slot});
+        edges.emplace_back(node.input(slot), node, slot);
     }
     for (const Use& use : uses) {
-      if (use.port < values.size())
-        edges.push_back({values[use.port].node(), use.reader, use.slot});
+      if (use.port < values.size() && values[use.port])
+        edges.emplace_back(values[use.port], use.reader, use.slot);
     }
   }
 
@@ -62,8 +62,8 @@ bool GivesTakenScopeToNorm(Node node, List<Output> values) {
   constexpr std::string_view kNames[] = {
       "/Const", "/Inv", "/Mul", "/Mul2", "/Offset", "/Scaled", "/VariancePlusEpsilon"};
   const Node heir = values.empty() ? Node() : values[0].node();
-  return heir.is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3") &&
-         heir.use_count() == 0 && std::ranges::any_of(kNames, [&](std::string_view name) {
+  return IsBatchNorm(heir) && heir.use_count() == 0 &&
+         std::ranges::any_of(kNames, [&](std::string_view name) {
            return node.graph().Find(std::string(node.name()).append(name)).alive();
          });
 }
@@ -75,17 +75,34 @@ std::string_view Objection(Node node, List<Output> values) {
     return "stock TensorFlow would overwrite a node that is named after a batch norm";
   const std::vector<Use> uses = node.uses();
   const Side after(NewAmong(values), values, uses);
-  for (const Form& form : kForms) {
-    if (!after.Has(form)) continue;
-    if (form.is_node != nullptr || !Side({node}, node.outputs(), uses).Has(form))
-      return form.reason;
-  }
-  return {};
+  const Form* added = FindForm([&](const Form& form) {
+    return after.Has(form) &&
+           (form.is_node != nullptr || !Side({node}, node.outputs(), uses).Has(form));
+  });
+  return added != nullptr ? added->reason : "";
+}
+
+std::string_view ObjectionToExposing(List<Node> nodes) {
+  const auto is_in = [](Node node, const Form& form) {
+    if (form.is_node != nullptr) return form.is_node(node);
+    return node.input_count() > 0 && form.is_edge({node.input(0), node, 0});
+  };
+  const Form* exposed = FindForm([&](const Form& form) {
+    return form.fence == Fence::kNone &&
+           std::ranges::any_of(nodes, [&](Node node) { return is_in(node, form); });
+  });
+  return exposed != nullptr ? exposed->reason : "";
 }
 
 bool Replace(Node node, Output value, Context context) {
   const std::string_view objection = Objection(node, {value});
   return objection.empty() ? node.graph().Replace(node, value) : context.Decline(node, objection);
+}
+
+bool MustOwnFunctions(Node node) {
+  return node.calls_functions() &&
+         node.is("While", "StatelessWhile", "If", "StatelessIf", "Case", "StatelessCase") &&
+         Model().is_trainable();
 }
 
 }  // namespace grapnel::forms

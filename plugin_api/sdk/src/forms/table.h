@@ -1,4 +1,4 @@
-// The forms to avoid.
+// The forms to avoid. tests/conformance/test_forms.py shows each to the reader that fails on it.
 #ifndef GRAPNEL_SDK_FORMS_TABLE_H_
 #define GRAPNEL_SDK_FORMS_TABLE_H_
 
@@ -8,9 +8,26 @@ namespace grapnel::forms {
 
 // The graph need not hold it yet.
 struct Edge {
+  Edge(Output tensor, Node reader, size_t slot)
+      : source(tensor.node()), port(tensor.port()), reader(reader), slot(slot) {}
+
+  Output tensor() const { return {source, port}; }
+  // Of a reader that has two.
+  Output other_operand() const { return reader.input(1 - slot); }
+
   Node source;
+  size_t port;
   Node reader;
   size_t slot;
+};
+
+// What a node on the edge must do to keep TensorFlow from seeing the form.
+enum class Fence : uint8_t {
+  // None would serve, or it would cost a fusion that may be sound.
+  kNone,
+  kHideSource,
+  kHideShape,
+  kTakeControlInputs,
 };
 
 // Has one of the two tests.
@@ -19,10 +36,40 @@ struct Form {
   // For a node that no rewrite may add.
   bool (*is_node)(Node) = nullptr;
   // For neighbours that no rewrite may bring together, unless it replaces such neighbours.
-  bool (*is_edge)(Edge) = nullptr;
+  bool (*is_edge)(const Edge&) = nullptr;
+  Fence fence = Fence::kNone;
 };
 
-extern const std::span<const Form> kForms;
+inline bool IsBiasAdd(Node node) { return node.is("BiasAdd", "BiasAddV1"); }
+inline bool IsSum(Node node) { return node.is("Add", "AddV2"); }
+inline bool IsBatchNorm(Node node) {
+  return node.is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3");
+}
+
+// Those that TensorFlow's rewrites get wrong as they fuse nodes, and as they simplify them.
+extern const std::span<const Form> kFusedForms;
+extern const std::span<const Form> kSimplifiedForms;
+// Those that a kernel, a shape check or TFLite's converter refuses.
+extern const std::span<const Form> kRefusedForms;
+
+// The first for which `holds` does, or null.
+template <typename Predicate>
+const Form* FindForm(Predicate holds) {
+  for (const std::span<const Form> forms : {kFusedForms, kSimplifiedForms, kRefusedForms}) {
+    for (const Form& form : forms) {
+      if (holds(form)) return &form;
+    }
+  }
+  return nullptr;
+}
+
+// Readers look through the Squeeze that ends a convolution over one axis.
+inline Node SourceOf(const Edge& edge) {
+  return edge.source.is("Squeeze") ? edge.source.input(0).node() : edge.source;
+}
+inline Node ReaderOf(const Edge& edge) {
+  return edge.reader.is("Squeeze") ? edge.reader.output().sole_reader() : edge.reader;
+}
 
 }  // namespace grapnel::forms
 

@@ -37,17 +37,6 @@ bool IsIdentity(Node node) {
          (node.is("EnsureShape") && node.attr("shape").shape().rank() < 0);
 }
 
-// As TensorFlow's rewrites join the constants of a concat, they count its control inputs as values.
-bool MustHoldControlInputs(Node node) {
-  const auto joins_constants = [](const Use& use) {
-    if (!use.reader.is("Concat", "ConcatV2")) return false;
-    // One more is the axis.
-    return std::ranges::count_if(use.reader.inputs(),
-                                 [](Output x) { return x.node().is("Const"); }) > 2;
-  };
-  return node.has_control_inputs() && std::ranges::any_of(node.uses(), joins_constants);
-}
-
 // Returns the counter of the rule that removed `node`, or null.
 const char* Remove(Node node) {
   if (node.is_kept() || !node.is_pure()) return nullptr;
@@ -55,9 +44,7 @@ const char* Remove(Node node) {
   const std::string_view op = node.op();
   const bool stops_gradient = op == "StopGradient" || op == "PreventGradient";
   if (IsIdentity(node) || (stops_gradient && !Model().is_trainable())) {
-    if (!StaysOnDevice(node) || MustHoldControlInputs(node) ||
-        !graph.ReplaceOutputs(node, node.inputs()))
-      return nullptr;
+    if (!StaysOnDevice(node) || !graph.ReplaceOutputs(node, node.inputs())) return nullptr;
     return stops_gradient ? "gradient stops removed" : "identities removed";
   }
   // To wait for a call is not to wait for all its arguments.

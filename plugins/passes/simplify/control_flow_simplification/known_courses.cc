@@ -5,10 +5,13 @@
 #include <map>
 
 #include <grapnel/sdk/effects.hpp>
+#include <grapnel/sdk/forms.hpp>
 #include <grapnel/sdk/inlining.hpp>
 
 namespace grapnel::flow {
 namespace {
+
+constexpr auto kLowers = "_lower_using_switch_merge";
 
 // The function that a branch is known to take, or none.
 Graph Taken(const Site& branch, SelectorValue value_of) {
@@ -66,7 +69,6 @@ class KnownCourses {
   // Once TensorFlow has lowered a branch to Switch and Merge, its rewrites take out the Switch of a
   // constant predicate, and the order of the branch's effects is lost with it.
   void KeepWhole(Node branch) const {
-    constexpr auto kLowers = "_lower_using_switch_merge";
     if (!branch.attr(kLowers).boolean() || !branch.has_control_inputs() || branch.is_pure() ||
         !branch.is_rewritable()) {
       return;
@@ -88,7 +90,10 @@ class KnownCourses {
                                               ? "its body is shared, and cannot be copied"
                                               : "its branch is shared, and cannot be copied");
     }
-    const functions::Obstacle obstacle = splicer_.Check(site.node(), body, first_argument);
+    functions::Obstacle obstacle = splicer_.Check(site.node(), body, first_argument);
+    // TensorFlow fuses nothing and uses no oneDNN in a body that it does not lower.
+    if (obstacle.empty() && !site.node().attr(kLowers).boolean())
+      obstacle = forms::ObjectionToExposing(body.nodes);
     if (!obstacle.empty()) return context.Decline(site.node(), obstacle);
     calls.Note(site.node(), -1);
     const std::vector<Node> added = splicer_.Splice(site.node(), body, first_argument);

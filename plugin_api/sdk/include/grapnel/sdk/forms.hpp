@@ -2,7 +2,7 @@
 // its own rewrites, TFLite's converter, a gradient or a quantizer.
 //
 // A form is a node, or a few neighbours, that computes the right value and that such a reader fails
-// on all the same. One table lists them, and docs/forms.md has it in words.
+// on all the same. docs/forms.md lists them.
 #ifndef GRAPNEL_SDK_FORMS_HPP_
 #define GRAPNEL_SDK_FORMS_HPP_
 
@@ -18,6 +18,15 @@ std::string_view Objection(Node node, List<Output> values);
 
 /// `Graph::Replace`, unless there is an objection, which becomes a remark.
 bool Replace(Node node, Output value, Context context);
+
+/// Why `nodes` should stay in a function that TensorFlow runs as it is: a form among them that it
+/// would fail on elsewhere, and that no fence can hide. Empty if there is none.
+std::string_view ObjectionToExposing(List<Node> nodes);
+
+/// If input `slot` of `node` is part of a form that a fence can hide from TensorFlow, puts one
+/// there and says which form. A fence is a protected node that hands its input on, and that
+/// TensorFlow's rewrites leave. It stops other passes too, so it is put up last.
+std::string_view FenceInput(Node node, size_t slot);
 
 /// Whether `node` is a quantizer, or one may read what depends on it. A quantizer turns a change in
 /// the last bit into a whole step, so no rewrite of such a node may round differently.
