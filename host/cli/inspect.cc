@@ -5,6 +5,7 @@
 #include "host/cli/time_drawing.h"
 #include "host/cli/workspace.h"
 #include "host/formats/listing.h"
+#include "host/graph/marks.h"
 #include "host/pipeline/report.h"
 #include "host/values/literal.h"
 #include "host/values/units.h"
@@ -121,7 +122,8 @@ absl::StatusOr<Json> GraphJson(const Workspace& workspace, const LoadedModel& lo
       }
       if (graph->is_function()) continue;
       // Unread constants and initializers are leftovers, not what anyone fetches.
-      const bool is_input = node.role() == Role::kPlaceholder || node.role() == Role::kArg;
+      const bool is_input =
+          (node.role() == Role::kPlaceholder && !IsFence(node)) || node.role() == Role::kArg;
       const bool is_output =
           node.uses.empty() && node.role() != Role::kConst && !IsAssignment(node);
       if (is_input || is_output)

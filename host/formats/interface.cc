@@ -4,6 +4,7 @@
 
 #include "host/formats/graph_def.h"
 #include "host/graph/aliases.h"
+#include "host/graph/marks.h"
 
 namespace grapnel::host {
 namespace {
@@ -28,7 +29,7 @@ void BindMarkedNodes(Graph& graph) {
   Model& model = graph.model();
   for (NodeId id = 0; id < graph.capacity(); ++id) {
     const Node& node = graph[id];
-    if (node.attrs.Find(do_not_remove) != nullptr) KeepNode(graph, id, true);
+    if (node.attrs.Find(do_not_remove) != nullptr && !IsFence(node)) KeepNode(graph, id, true);
     if (graph.is_function()) continue;
     if (node.role() == Role::kArg) KeepNode(graph, id, true);
     if (node.role() == Role::kRetval) KeepNode(graph, id, true, GRAPNEL_ENTRY_SERVED);
@@ -51,7 +52,7 @@ void KeepNeededPlaceholders(Model& model) {
     todo.pop_back();
     if (seen[id] || graph[id].role() == Role::kFeed) continue;
     seen[id] = true;
-    if (graph[id].role() == Role::kPlaceholder && !graph[id].keep.op)
+    if (graph[id].role() == Role::kPlaceholder && !graph[id].keep.op && !IsFence(graph[id]))
       KeepNode(graph, id, true, kImpliedInput);
     for (const Edge& edge : graph[id].edges) todo.push_back(edge.node);
   }

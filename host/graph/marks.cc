@@ -77,6 +77,10 @@ bool IsInherited(const Attr& attr) {
   return attr.name == "_class" || (MarksOf(attr) & kClusterMark) != 0;
 }
 
+bool IsFence(const Node& node) {
+  return (node.marks & kProtectedMark) != 0 && node.attrs.Find(Symbol("_grapnel_fence")) != nullptr;
+}
+
 bool IsMarkedForXla(const Graph& function) {
   return std::ranges::any_of(function.data().attrs,
                              [](const Attr& attr) { return (MarksOf(attr) & kCompiledMark) != 0; });

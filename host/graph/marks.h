@@ -24,6 +24,9 @@ uint8_t MarksOf(const Attr& attr);
 // Whether a node that takes the place of one with this attribute gets it too.
 bool IsInherited(const Attr& attr);
 
+// A pass has put it there for TensorFlow's rewrites to leave. Nothing else needs it, or feeds it.
+bool IsFence(const Node& node);
+
 // Whether the attributes of a function ask for it to be compiled.
 bool IsMarkedForXla(const Graph& function);
 bool ShareCluster(const Node& a, const Node& b);

@@ -402,8 +402,9 @@ class GraphCheck {
       const auto found = Try(fragment, TrialSettings::kConvict, screened_.at(suspect).spread);
       doubt.Update(found.status());
       if (!found.ok()) continue;
-      if (!*found || AgreesWithoutScreening(proven, fragment, widening, (*found)->spread))
-        return absl::OkStatus();
+      if (!*found) return absl::OkStatus();
+      if (AgreesWithoutScreening(proven, fragment, widening, (*found)->spread))
+        return Declined("it may make up for an earlier difference that no trial showed");
       if (!observation.doubt.empty()) return Declined(observation.doubt);
       if (!fragment.doubt.empty()) return Declined(fragment.doubt);
       for (const auto& [pair, screening] : screened_) {

@@ -1,55 +1,113 @@
 // TensorFlow's rewrites match neighbours, and leave a node that has `_grappler_do_not_remove`. So
 // one such node on an edge breaks a form up. It hands on its input's buffer, and costs no copy.
+#include <string>
+#include <tuple>
+
 #include "grapnel/sdk/forms.hpp"
 #include "table.h"
 
 namespace grapnel::forms {
 namespace {
 
-bool IsFence(Node node) {
-  return node.is_protected() && node.is("Identity", "PlaceholderWithDefault");
+constexpr std::string_view kMarks[] = {kFenceMark, GRAPNEL_PROTECTED_ATTR,
+                                       "_grappler_do_not_remove"};
+
+const Form* FormOn(const Edge& edge, Remedy remedy) {
+  return FindForm([&](const Form& form) { return form.remedy == remedy && form.is_edge(edge); });
 }
 
-// A feed is written as the tensor that it stands for.
-Edge AsWritten(Node reader, size_t slot) {
-  const Output input = reader.input(slot);
-  return {input.node().op() == "_Feed" ? input.node().input(0) : input, reader, slot};
+// Passes find the order that they gave a protected node on that node.
+const Form* FormOfControlInputs(Node node) {
+  if (!node.has_control_inputs() || node.is_protected()) return nullptr;
+  return FindForm([&](const Form& form) {
+    return form.remedy == Remedy::kFenceControlInputs && form.is_node(node);
+  });
 }
 
-}  // namespace
+// A fence needs a type, and would read a reference too early.
+bool MayFence(Output tensor) { return tensor.type() != DType::kInvalid && !IsRef(tensor.type()); }
 
-std::string_view FenceInput(Node node, size_t slot) {
-  const Edge edge = AsWritten(node, slot);
-  const auto find = [&](Fence fence) {
-    return FindForm([&](const Form& form) { return form.fence == fence && form.is_edge(edge); });
-  };
-  const Form* of_source = find(Fence::kHideSource);
-  const Form* of_shape = find(Fence::kHideShape);
-  const Form* of_waits = find(Fence::kTakeControlInputs);
-  // The import checks no shape in a function.
-  if (of_shape != nullptr && (IsFence(edge.source) || node.graph().is_function()))
-    of_shape = nullptr;
-  // Passes find the order that they gave a protected node on that node.
-  if (of_waits != nullptr && node.is_protected()) of_waits = nullptr;
-  const Form* form = of_source != nullptr ? of_source : of_shape != nullptr ? of_shape : of_waits;
-  if (form == nullptr || node.is_opaque() || node.is("_Feed") || IsFence(node)) return {};
-  // A fence needs a type, and would read a reference too early.
-  if (const DType type = edge.tensor().type(); type == DType::kInvalid || IsRef(type)) return {};
-
+Node AddFence(Node node, size_t slot, bool hides_shape) {
   const Builder builder(node);
-  const Node fence = of_shape != nullptr ? builder.Op("PlaceholderWithDefault", {node.input(slot)},
-                                                      {{"shape", Attr::Of(Shape::Unknown())}})
-                                         : builder.Op("Identity", {node.input(slot)});
-  fence.SetAttr("_grappler_do_not_remove", Attr::Bool(true));
-  fence.Protect();
+  const Node fence = hides_shape ? builder.Op("PlaceholderWithDefault", {node.input(slot)},
+                                              {{"shape", Attr::Of(Shape::Unknown())}})
+                                 : builder.Op("Identity", {node.input(slot)});
+  for (const std::string_view mark : kMarks) fence.SetAttr(mark, Attr::Bool(true));
   node.SetInput(slot, fence);
-  if (of_waits != nullptr) {
+  return fence;
+}
+
+// Returns the form behind each new fence.
+std::vector<const Form*> PutUp(Node node) {
+  std::vector<const Form*> forms;
+  const Form* of_waits = FormOfControlInputs(node);
+  for (size_t slot = 0, count = node.input_count(); slot < count; ++slot) {
+    const Output input = node.input(slot);
+    // A feed is written as the tensor that it stands for.
+    const Edge edge(input.node().op() == "_Feed" ? input.node().input(0) : input, node, slot);
+    // In a function, the hidden shape would flow back to the arguments by way of the callers.
+    const Form* of_shape = IsFence(edge.source) || node.graph().is_function()
+                               ? nullptr
+                               : FormOn(edge, Remedy::kFenceShape);
+    const Form* of_edge = of_shape != nullptr ? of_shape : FormOn(edge, Remedy::kFenceSource);
+    // A fence after a constant would keep it from being folded.
+    const bool takes_waits = of_waits != nullptr && !input.constant();
+    if ((of_edge == nullptr && !takes_waits) || !MayFence(input)) continue;
+    const Node fence = AddFence(node, slot, of_shape != nullptr);
+    forms.push_back(of_edge != nullptr ? of_edge : of_waits);
+    if (!takes_waits) continue;
     for (const Node source : node.control_inputs()) {
       fence.AddControlInput(source);
       node.RemoveControlInput(source);
     }
+    of_waits = nullptr;
   }
-  return form->reason;
+  return forms;
+}
+
+bool TakeDown(Node node) {
+  for (size_t slot = 0; slot < node.input_count(); ++slot) {
+    while (IsFence(node.input(slot).node())) {
+      const Node fence = node.input(slot).node();
+      // In a loop, a shape may be unknown only because this very fence hides it.
+      if (fence.is_kept() || !fence.is("Identity")) return false;
+      for (const std::string_view mark : kMarks) fence.SetAttr(mark, {});
+      if (!node.graph().Replace(fence, fence.input(0)) || fence.alive()) return false;
+    }
+  }
+  return true;
+}
+
+// Of each fence before `node`: its slot, its op, and whether it has control inputs.
+auto FencesOf(Node node) {
+  std::vector<std::tuple<size_t, std::string_view, bool>> fences;
+  for (size_t slot = 0, count = node.input_count(); slot < count; ++slot) {
+    for (Node at = node.input(slot).node(); IsFence(at); at = at.input(0).node())
+      fences.emplace_back(slot, at.op(), at.has_control_inputs());
+  }
+  return fences;
+}
+
+}  // namespace
+
+void Fence(Node node, Context context) {
+  if (node.is_opaque() || node.is("_Feed") || IsFence(node)) return;
+  const auto report = [&](const std::vector<const Form*>& forms) {
+    for (const Form* form : forms) {
+      context.Count("fences added");
+      context.Remark(node, std::string("is fenced, or else ").append(form->reason));
+    }
+  };
+  const auto old_fences = FencesOf(node);
+  if (old_fences.empty()) return report(PutUp(node));
+  // The graph may have changed around them.
+  Trial trial;
+  if (!TakeDown(node)) return;
+  const std::vector<const Form*> forms = PutUp(node);
+  if (FencesOf(node) == old_fences) return;
+  trial.Keep();
+  context.Count("fences removed", std::ssize(old_fences));
+  report(forms);
 }
 
 }  // namespace grapnel::forms

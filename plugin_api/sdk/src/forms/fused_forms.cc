@@ -14,11 +14,22 @@ bool FusesWithConvolution(const Edge& edge) {
   return IsBiasAdd(ReaderOf(edge)) || IsBatchNorm(edge.reader);
 }
 
+// Those of the input, and those that the filter takes.
+std::pair<Dim, Dim> ChannelsOf(Node convolution) {
+  return {convolution.input(0).shape()[layers::IsChannelsFirst(convolution) ? 1 : 3],
+          convolution.input(1).shape()[2]};
+}
+
+bool MayBeFusedWithGroups(const Edge& edge) {
+  if (!FusesWithConvolution(edge)) return false;
+  const auto [given, taken] = ChannelsOf(SourceOf(edge));
+  return given != taken;
+}
+
 bool IsFusedWithGroups(const Edge& edge) {
   if (!FusesWithConvolution(edge)) return false;
-  const Node convolution = SourceOf(edge);
-  const Dim channels = convolution.input(0).shape()[layers::IsChannelsFirst(convolution) ? 1 : 3];
-  return channels != convolution.input(1).shape()[2];
+  const auto [given, taken] = ChannelsOf(SourceOf(edge));
+  return given.known() && taken.known() && given != taken;
 }
 
 bool IsFusedAcrossLayouts(const Edge& edge) {
@@ -94,28 +105,31 @@ bool IsNormOfLaterOutput(const Edge& edge) {
 
 constexpr Form kFused[] = {
     {.reason = "stock TensorFlow would fuse a bias with a convolution that may have groups",
-     .is_edge = IsFusedWithGroups},
+     .is_edge = MayBeFusedWithGroups},
+    {.reason = "stock TensorFlow would fuse a bias with a convolution that has groups",
+     .is_edge = IsFusedWithGroups,
+     .remedy = Remedy::kFunction},
     {.reason = "oneDNN would fuse a convolution with a bias along another axis",
      .is_edge = IsFusedAcrossLayouts,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN would abort on a bias after a depthwise convolution with EXPLICIT padding",
      .is_edge = IsBiasAfterExplicitDepthwise,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN may abort on a sum after a depthwise convolution with EXPLICIT padding",
      .is_edge = IsSumAfterExplicitDepthwise,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN would fuse a convolution with a Pad of the batch or the channels",
      .is_edge = IsPadOfChannelsBeforeConvolution,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN would fuse away a node that is fetched",
      .is_edge = IsKeptInsideFusion,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN would take a Maximum for a LeakyRelu that cannot stand for it",
      .is_edge = IsMistakenForLeakyRelu,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN would fuse an instance norm, and give it another output of its source",
      .is_edge = IsNormOfLaterOutput,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
 };
 
 }  // namespace

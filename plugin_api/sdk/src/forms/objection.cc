@@ -88,7 +88,7 @@ std::string_view ObjectionToExposing(List<Node> nodes) {
     return node.input_count() > 0 && form.is_edge({node.input(0), node, 0});
   };
   const Form* exposed = FindForm([&](const Form& form) {
-    return form.fence == Fence::kNone &&
+    return form.remedy == Remedy::kFunction &&
            std::ranges::any_of(nodes, [&](Node node) { return is_in(node, form); });
   });
   return exposed != nullptr ? exposed->reason : "";

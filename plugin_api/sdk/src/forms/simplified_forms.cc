@@ -75,25 +75,28 @@ bool IsConvolutionScaledTwice(const Edge& edge) {
 
 // Max(Sqrt(x)) becomes Sqrt(Max(x)), which names the node of `x` and not its output.
 bool IsLaterOutputUnderExtreme(const Edge& edge) {
+  // A longer one is taken to end in such an op.
+  constexpr int kLongestChain = 16;
   if (edge.port == 0) return false;
   Node node = edge.reader;
-  while (node.has(GRAPNEL_TRAIT_ELEMENTWISE) && node.input_count() == 1)
+  for (int length = 0; node.has(GRAPNEL_TRAIT_ELEMENTWISE) && node.input_count() == 1; ++length) {
+    if (length == kLongestChain) return true;
     node = node.output().sole_reader();
+  }
   return node != edge.reader && node.is("Max", "Min", "ArgMax", "ArgMin", "MaxPool", "MaxPoolV2",
                                         "MaxPool3D", "MaxPoolWithArgmax", "FractionalMaxPool");
 }
 
 // x + x becomes 2 * x, and the 2 waits for the first output of the Switch.
 bool IsTrueSideAddedToItself(const Edge& edge) {
-  return edge.port == 1 && edge.slot == 0 && edge.source.is("Switch", "RefSwitch") &&
+  return edge.port == 1 && edge.slot == 0 && edge.source.is("Switch") &&
          (IsSum(edge.reader) || edge.reader.is("AddN", "AccumulateNV2")) &&
          std::ranges::all_of(edge.reader.inputs(),
                              [&](Output input) { return input == edge.tensor(); });
 }
 
-bool IsReplacedWithoutControlInputs(const Edge& edge) {
-  const Node node = edge.reader;
-  if (edge.slot != 0 || !node.has_control_inputs()) return false;
+bool IsReplacedWithoutControlInputs(Node node) {
+  if (!node.has_control_inputs()) return false;
   if (IsBatchNorm(node)) return !node.attr("is_training").boolean();
   if (node.is("Cast")) {
     return node.output().sole_reader().is("SparseSegmentSum", "SparseSegmentMean",
@@ -105,44 +108,40 @@ bool IsReplacedWithoutControlInputs(const Edge& edge) {
 }
 
 // As it joins a run of constants, it counts the control inputs as values.
-bool IsConcatWithControlInputs(const Edge& edge) {
-  const Node concat = edge.reader;
-  if (!concat.is("Concat", "ConcatV2") || edge.slot != (concat.is("Concat") ? 1 : 0) ||
-      !concat.has_control_inputs()) {
-    return false;
-  }
+bool IsConcatWithControlInputs(Node node) {
   // One more is the axis.
-  return std::ranges::count_if(concat.inputs(), IsConstant) > 2;
+  return node.is("Concat", "ConcatV2") && node.has_control_inputs() &&
+         std::ranges::count_if(node.inputs(), IsConstant) > 2;
 }
 
 constexpr Form kSimplified[] = {
     {.reason = "stock TensorFlow would swap a term of a BiasAdd with one of another size or axis",
      .is_edge = IsBadlySwappedWithBias,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would regroup a sum or a product that a control edge waits for",
      .is_edge = IsRegroupedUnderWait,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may read a buffer after the update that was to wait for the read",
      .is_edge = MaySkipCopyOfChangingBuffer,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would cast a variable before the write that its read waits for",
      .is_edge = IsCastOfGuardedRead,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may abort on two constant factors after a convolution",
      .is_edge = IsConvolutionScaledTwice,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would take the maximum or minimum of another output",
      .is_edge = IsLaterOutputUnderExtreme,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would move a part of a sum to the other side of a Switch",
      .is_edge = IsTrueSideAddedToItself,
-     .fence = Fence::kHideSource},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may replace a node, and drop its control inputs",
-     .is_edge = IsReplacedWithoutControlInputs,
-     .fence = Fence::kTakeControlInputs},
+     .is_node = IsReplacedWithoutControlInputs,
+     .remedy = Remedy::kFenceControlInputs},
     {.reason = "stock TensorFlow would count the control inputs of a concat as values",
-     .is_edge = IsConcatWithControlInputs,
-     .fence = Fence::kTakeControlInputs},
+     .is_node = IsConcatWithControlInputs,
+     .remedy = Remedy::kFenceControlInputs},
 };
 
 }  // namespace

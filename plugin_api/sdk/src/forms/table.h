@@ -21,13 +21,17 @@ struct Edge {
   size_t slot;
 };
 
-// What a node on the edge must do to keep TensorFlow from seeing the form.
-enum class Fence : uint8_t {
-  // None would serve, or it would cost a fusion that may be sound.
+// What keeps a reader from seeing a form that is there.
+enum class Remedy : uint8_t {
+  // Nothing would serve, or it would cost a fusion that may be sound.
   kNone,
-  kHideSource,
-  kHideShape,
-  kTakeControlInputs,
+  // It stays in a function that TensorFlow does not lower.
+  kFunction,
+  // For an edge: a fence on it, which hides the source, or its shape too.
+  kFenceSource,
+  kFenceShape,
+  // For a node: a fence on an input takes its control inputs.
+  kFenceControlInputs,
 };
 
 // Has one of the two tests.
@@ -37,8 +41,16 @@ struct Form {
   bool (*is_node)(Node) = nullptr;
   // For neighbours that no rewrite may bring together, unless it replaces such neighbours.
   bool (*is_edge)(const Edge&) = nullptr;
-  Fence fence = Fence::kNone;
+  Remedy remedy = Remedy::kNone;
 };
+
+// With it, the host does not take `_grappler_do_not_remove` for the user's wish to keep the node.
+inline constexpr std::string_view kFenceMark = "_grapnel_fence";
+
+inline bool IsFence(Node node) {
+  return node.is_protected() && node.is("Identity", "PlaceholderWithDefault") &&
+         node.own_attr(kFenceMark);
+}
 
 inline bool IsBiasAdd(Node node) { return node.is("BiasAdd", "BiasAddV1"); }
 inline bool IsSum(Node node) { return node.is("Add", "AddV2"); }

@@ -18,14 +18,7 @@ struct FenceForms {
       "Puts an Identity between nodes that TensorFlow's own rewrites would get wrong.";
 
   void Run(Graph graph, Context context) const {
-    for (const Node node : graph.Nodes()) {
-      for (size_t slot = 0, count = node.input_count(); slot < count; ++slot) {
-        const std::string_view form = forms::FenceInput(node, slot);
-        if (form.empty()) continue;
-        context.Count("fences added");
-        context.Remark(node, std::string("is fenced, or else ").append(form));
-      }
-    }
+    for (const Node node : graph.Nodes()) forms::Fence(node, context);
   }
 };
 

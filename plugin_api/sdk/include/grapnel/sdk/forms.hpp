@@ -23,10 +23,10 @@ bool Replace(Node node, Output value, Context context);
 /// would fail on elsewhere, and that no fence can hide. Empty if there is none.
 std::string_view ObjectionToExposing(List<Node> nodes);
 
-/// If input `slot` of `node` is part of a form that a fence can hide from TensorFlow, puts one
-/// there and says which form. A fence is a protected node that hands its input on, and that
-/// TensorFlow's rewrites leave. It stops other passes too, so it is put up last.
-std::string_view FenceInput(Node node, size_t slot);
+/// Gives `node` the fences that hide its forms from TensorFlow, and takes down those that it no
+/// longer needs. A fence is a protected node that hands an input on, and that TensorFlow's rewrites
+/// leave. It stops other passes too, so this is called last.
+void Fence(Node node, Context context);
 
 /// Whether `node` is a quantizer, or one may read what depends on it. A quantizer turns a change in
 /// the last bit into a whole step, so no rewrite of such a node may round differently.
