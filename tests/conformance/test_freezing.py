@@ -82,6 +82,21 @@ def test_an_update_that_a_result_can_see_stays(grapnel):
     assert_same([-X, X] * 2, through_both_loaders(out, calls=2))
 
 
+@pytest.mark.parametrize("resource", [False, True], ids=["references", "resources"])
+def test_an_unsaved_variable_is_still_filled_for_a_read_that_is_only_waited_for(grapnel, resource):
+    with old_session() as runtime:
+        x = v1.placeholder(tf.float32, X_SPEC.shape, "x")
+        weight = v1.Variable(2.0, use_resource=True)
+        scratch = v1.Variable(X, collections=[], use_resource=resource)
+        with tf.control_dependencies([scratch.assign(x, read_value=False)]):
+            read = scratch.read_value()
+        with tf.control_dependencies([read]):
+            y = x * weight
+        runtime.run(weight.initializer)
+        model = export_session(runtime, grapnel.scratch / "model", {"x": x}, y)
+    assert_same([2 * X] * 2, through_both_loaders(serve(grapnel, model)))
+
+
 def test_a_fetched_update_is_not_removed(grapnel):
     with old_session() as runtime:
         tf.group(v1.get_variable("steps", initializer=0).assign_add(1), name="train")

@@ -20,11 +20,14 @@ bool IsUpdate(Node node) {
 // nodes is, and then so are its updates.
 class Liveness {
  public:
-  Liveness(Graph main, const std::vector<Node>& roots, const Reach& used) : todo_(roots) {
+  Liveness(Graph main, const std::vector<Node>& roots, const Reach& used, const Reach& saver)
+      : todo_(roots) {
     // An op without outputs is fetched for the sake of what it does.
     std::vector<Node> targets = roots;
     std::erase_if(targets, [](Node node) { return node.output_count() > 0; });
     const NodeSet wanted = Ancestors(targets);
+    NodeMap<bool> is_after_assignment =
+        FindAfter(main, [](Node node) { return node.is("Assign", "AssignVariableOp"); });
     NodeMap<Node> origins;
     for (const Node node : main.Nodes()) {
       if (!used.contains(node)) continue;
@@ -33,6 +36,14 @@ class Liveness {
                           : passes_on      ? origins[node.input(0).node()]
                                            : Node();
       origins[node] = origin;
+      // A read that is only waited for still runs, and fails unless something fills its variable.
+      const bool may_read = !origin || (Forwards(node) && IsRef(node.input(0).type()));
+      if (may_read && is_after_assignment[node]) {
+        for (const Output input : node.inputs()) {
+          const Node variable = origins[input.node()];
+          if (variable && !saver.Touches(variable)) todo_.push_back(variable);
+        }
+      }
       if (origin && IsUpdate(node)) {
         updates_[StateNameOf(origin)].push_back(node);
         const auto is_inner = [](Node other) { return other.graph().is_function(); };
@@ -74,14 +85,15 @@ void Disarm(Node update) {
   for (const Output input : update.inputs()) {
     if (functions::IsWorthWaitingFor(input)) update.AddControlInput(input.Anchor());
   }
-  if (update.output_count() == 0) return update.Mutate("NoOp", {});
+  if (update.use_count() == 0 && !update.is_kept()) return update.Mutate("NoOp", {});
   update.Mutate("Identity", {update.input(0)});
 }
 
 }  // namespace
 
-int64_t RemoveDeadWrites(Graph main, const std::vector<Node>& roots, const Reach& used) {
-  const std::vector<Node> dead = Liveness(main, roots, used).DeadUpdates();
+int64_t RemoveDeadWrites(Graph main, const std::vector<Node>& roots, const Reach& used,
+                         const Reach& saver) {
+  const std::vector<Node> dead = Liveness(main, roots, used, saver).DeadUpdates();
   std::ranges::for_each(dead, Disarm);
   // A reference that came out of an update is a value now.
   for (std::vector<Node> todo = dead; !todo.empty();) {

@@ -8,8 +8,10 @@
 namespace grapnel {
 
 // Removes those of the main graph that `used` holds, and returns how many there were. `roots` are
-// the nodes that `used` was found from.
-int64_t RemoveDeadWrites(Graph main, const std::vector<Node>& roots, const Reach& used);
+// the nodes that `used` was found from, and `saver` touches the variables that are sure to be
+// loaded.
+int64_t RemoveDeadWrites(Graph main, const std::vector<Node>& roots, const Reach& used,
+                         const Reach& saver);
 
 }  // namespace grapnel
 

@@ -82,8 +82,9 @@ class Freezer {
 
   // Returns whether the result is worth the parts that were detached.
   bool Run() {
-    const int64_t dead_writes = RemoveDeadWrites(
-        main_, KeptWithout(model_, GRAPNEL_PART_OBJECTS | GRAPNEL_PART_SAVER), loading_.used);
+    const int64_t dead_writes =
+        RemoveDeadWrites(main_, KeptWithout(model_, GRAPNEL_PART_OBJECTS | GRAPNEL_PART_SAVER),
+                         loading_.used, loading_.saver);
     if (dead_writes > 0) loading_ = Loading(model_);
     const Reach none;
     HandleFlow flow(loading_.used, settings_.strict ? none : loading_.saver);
