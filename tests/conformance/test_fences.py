@@ -44,6 +44,11 @@ def read_before_update(copy, addend):
     return body
 
 
+def hidden(shape):
+    """TensorFlow infers no sizes from it."""
+    return raw.DeepCopy(x=shape)
+
+
 def cast_of_read(x):
     variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
     with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
@@ -76,6 +81,9 @@ FORMS = {
         "regrouped copy": read_before_update(lambda y: y - 1.0, lambda _: tf.constant(3.0)),
         "skipped copy": read_before_update(lambda y: -y, tf.sin),
         "skipped pair": read_before_update(lambda y: -tf.negative(y), tf.sin),
+        "neutral copy": read_before_update(
+            lambda y: raw.Reshape(tensor=y, shape=hidden([8, 8, 4])) + np.zeros((8, 8, 4), "f"), tf.sin
+        ),
         "cast of a read": cast_of_read,
         "two factors": scaled_twice,
     },
@@ -84,6 +92,7 @@ FORMS = {
         "steep leaky": lambda x: tf.maximum(x, x * 2.0),
         "norm of a later output": lambda x: instance_norm(second(x)),
         "explicit, bias": lambda x: biased(explicit_depthwise(x)),
+        "explicit, one, bias": lambda x: biased(explicit_depthwise(x) * 1.0),
         "padded channels": lambda x: conv(pad(x, 1, 1)),
     },
 }

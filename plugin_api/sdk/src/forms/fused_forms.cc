@@ -47,7 +47,10 @@ bool IsBiasAfterExplicitDepthwise(const Edge& edge) {
 
 // Some are taken for a bias. It is a form of its own, so that the others excuse no BiasAdd.
 bool IsSumAfterExplicitDepthwise(const Edge& edge) {
-  return IsExplicitDepthwise(edge.source) && IsSum(edge.reader);
+  if (!IsExplicitDepthwise(edge.source)) return false;
+  // TensorFlow drops a factor of 1, and so brings what follows next to the convolution.
+  return IsSum(edge.reader) || (edge.reader.is("Mul", "Div", "RealDiv") &&
+                                match::UniformValue(edge.other_operand().constant()) == 1);
 }
 
 bool IsPadOfChannelsBeforeConvolution(const Edge& edge) {

@@ -1,6 +1,7 @@
 // Forms that stock TensorFlow's constant folding and arithmetic rewrites get wrong.
 #include <algorithm>
 
+#include "grapnel/match.hpp"
 #include "grapnel/sdk/choice.hpp"
 #include "grapnel/sdk/kernels.hpp"
 #include "grapnel/sdk/layers.hpp"
@@ -53,6 +54,15 @@ bool MaySkipCopyOfChangingBuffer(const Edge& edge) {
   return is_waited_for && !source.has(GRAPNEL_TRAIT_VIEW) &&
          (source.has(GRAPNEL_TRAIT_ELEMENTWISE) || IsBiasAdd(source) || source.is("Transpose")) &&
          std::ranges::any_of(source.inputs(), [](Output input) { return input.may_change(); });
+}
+
+// v + 0 and v * 1 become a BroadcastTo where the shape of `v` is in doubt, and that copies nothing.
+bool IsNeutralCopyOfChangingBuffer(const Edge& edge) {
+  const Node copy = edge.reader;
+  if ((!IsAdditive(copy) && !IsMultiplicative(copy)) || copy.control_reader_count() == 0)
+    return false;
+  return edge.other_operand().may_change() &&
+         match::UniformValue(edge.tensor().constant()) == (IsAdditive(copy) ? 0 : 1);
 }
 
 // An op that gives a smaller type changes places with the copy before it, and no longer waits.
@@ -123,6 +133,9 @@ constexpr Form kSimplified[] = {
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may read a buffer after the update that was to wait for the read",
      .is_edge = MaySkipCopyOfChangingBuffer,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow may turn a copy of a buffer that changes into a view",
+     .is_edge = IsNeutralCopyOfChangingBuffer,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would cast a variable before the write that its read waits for",
      .is_edge = IsCastOfGuardedRead,
