@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from models.traps import build, wave
-from reference import assert_same, count_ops, grappler
+from reference import assert_same, count_ops, grappler, start
 from test_forms import (
     biased,
     conv,
@@ -130,6 +130,17 @@ def test_stock_tensorflow(grapnel, tmp_path, onednn):
     for name, pipeline in fenced:
         assert got[name, pipeline], (name, pipeline)
         assert_same(wanted[name], got[name, pipeline], 1e-4)
+
+
+def test_a_value_that_is_fed_for_the_end_of_a_pair_is_used(grapnel):
+    def body(x):
+        return tf.sin(tf.transpose(tf.transpose(tf.cos(x)), name="back"))
+
+    graph, feeds, fetches = build(body, x=wave(2, 3))
+    feeds["back:0"] = np.zeros((2, 3), "f")
+    after = grapnel.optimize(graph, fetches=fetches, feeds=feeds)
+    assert start(graph, stock=True).run(fetches, feeds)[0].any()
+    assert_same([feeds["back:0"]], start(after, stock=True).run(fetches, feeds))
 
 
 def awaits(graph, later, earlier):

@@ -105,6 +105,15 @@ bool IsTrueSideAddedToItself(const Edge& edge) {
                              [&](Output input) { return input == edge.tensor(); });
 }
 
+// The readers of a pair that cancels are handed its input, though the second of the two is fed.
+bool IsFedEndOfPair(const Edge& edge) {
+  const Node fed = edge.reader;
+  return edge.slot == 0 && fed.is_pinned() && fed.op() == edge.source.op() &&
+         fed.is("Bitcast", "Conj", "ConjugateTranspose", "Inv", "Invert", "LogicalNot", "Neg",
+                "Reciprocal", "Reshape", "Transpose") &&
+         std::ranges::any_of(fed.uses(), [](const Use& use) { return use.reader.is("_Feed"); });
+}
+
 bool IsReplacedWithoutControlInputs(Node node) {
   if (!node.has_control_inputs()) return false;
   if (IsBatchNorm(node)) return !node.attr("is_training").boolean();
@@ -148,6 +157,10 @@ constexpr Form kSimplified[] = {
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would move a part of a sum to the other side of a Switch",
      .is_edge = IsTrueSideAddedToItself,
+     .remedy = Remedy::kFenceSource},
+    {.reason =
+         "stock TensorFlow may cancel two ops, and ignore the value that is fed for the second",
+     .is_edge = IsFedEndOfPair,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may replace a node, and drop its control inputs",
      .is_node = IsReplacedWithoutControlInputs,
