@@ -56,6 +56,20 @@ def cast_of_read(x):
     return tf.where(tf.math.is_nan(read), x, -x)
 
 
+def cast_of_turned_read(x):
+    variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
+    with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
+        read = tf.identity(variable)
+    return tf.where(tf.math.is_nan(tf.transpose(read, [0, 2, 1, 3])), x, -x)
+
+
+def as_type(dtype, step):
+    def body(x):
+        return tf.cast(step(tf.ensure_shape(tf.cast(tf.abs(x) * 9, dtype), x.shape)), tf.float32)
+
+    return body
+
+
 def waiting_concat(x):
     parts = [x[0, 0, 0], tf.constant([1.0]), tf.constant([2.0])]
     axis = tf.constant(0)
@@ -85,7 +99,16 @@ FORMS = {
             lambda y: raw.Reshape(tensor=y, shape=hidden([8, 8, 4])) + np.zeros((8, 8, 4), "f"), tf.sin
         ),
         "cast of a read": cast_of_read,
+        "cast of a turned read": cast_of_turned_read,
         "two factors": scaled_twice,
+        "index of a step": lambda x: tf.cast(tf.argmax(tf.sign(x), 1), tf.float32),
+        "truncated by one": as_type(tf.float32, lambda y: raw.TruncateDiv(x=y, y=1.0)),
+        "truncated inverse": as_type(tf.float32, lambda y: raw.TruncateDiv(x=1.0, y=y + 0.3)),
+        "truncated by a root": lambda x: raw.TruncateDiv(x=x, y=tf.sqrt(x * x + 0.5)),
+        "broadcasting power": as_type(tf.float32, lambda y: raw.Pow(x=y, y=np.full((2, 1, 1, 1), 2, "f"))),
+        "negated order": lambda x: tf.cast(tf.logical_not(tf.sqrt(x) < 0.5), tf.float32),
+        "unsigned negation": as_type(tf.uint8, lambda y: raw.Sub(x=np.uint8(0), y=y)),
+        "narrow squared difference": as_type(tf.int8, lambda y: tf.square(y - y[:, ::-1])),
     },
     "1": {
         "leaky of a later output": lambda x: (lambda y: tf.maximum(y, y * 0.25))(second(x)),
@@ -195,6 +218,24 @@ def test_grappler_keeps_an_order(grapnel, name):
     assert awaits(graph, "last", "first")
     assert not awaits(grappler.optimize(graph, kept)[0], "last", "first")
     assert awaits(grappler.optimize(after, kept)[0], "last", "first")
+
+
+def test_an_update_waits_for_a_call_that_reads_its_variable(grapnel):
+    def body(x):
+        variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
+        with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
+            old = tf.function(lambda y: tf.sin(y, name="sin"), autograph=False)(tf.identity(variable))
+        with tf.control_dependencies([old]):
+            return raw.AssignAdd(ref=variable, value=x, name="update") + old
+
+    def waits(graph):
+        inlined = grappler.optimize(graph, ["out0"])[0]
+        [read] = [node.name for node in inlined.node if node.op == "Sin"]
+        return awaits(inlined, "update", read)
+
+    case = on_image(body)
+    assert not waits(case[0])
+    assert waits(optimized(grapnel, case)[0])
 
 
 def test_grappler_counts_the_values_of_a_concat(grapnel):

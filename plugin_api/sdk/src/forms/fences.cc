@@ -12,8 +12,17 @@ namespace {
 constexpr std::string_view kMarks[] = {kFenceMark, GRAPNEL_PROTECTED_ATTR,
                                        "_grappler_do_not_remove"};
 
-const Form* FormOn(const Edge& edge, Remedy remedy) {
-  return FindForm([&](const Form& form) { return form.remedy == remedy && form.is_edge(edge); });
+// The form on `edge` that needs the strongest fence, or null.
+const Form* FormOn(const Edge& edge) {
+  // In a function, the hidden shape would flow back to the arguments by way of the callers.
+  const bool may_hide_shape = !IsFence(edge.source) && !edge.reader.graph().is_function();
+  for (const Remedy remedy : {Remedy::kFenceShape, Remedy::kFenceResult, Remedy::kFenceSource}) {
+    if (remedy == Remedy::kFenceShape && !may_hide_shape) continue;
+    const Form* found =
+        FindForm([&](const Form& form) { return form.remedy == remedy && form.is_edge(edge); });
+    if (found != nullptr) return found;
+  }
+  return nullptr;
 }
 
 // Passes find the order that they gave a protected node on that node.
@@ -45,16 +54,19 @@ std::vector<const Form*> PutUp(Node node) {
     const Output input = node.input(slot);
     // A feed is written as the tensor that it stands for.
     const Edge edge(input.node().op() == "_Feed" ? input.node().input(0) : input, node, slot);
-    // In a function, the hidden shape would flow back to the arguments by way of the callers.
-    const Form* of_shape = IsFence(edge.source) || node.graph().is_function()
-                               ? nullptr
-                               : FormOn(edge, Remedy::kFenceShape);
-    const Form* of_edge = of_shape != nullptr ? of_shape : FormOn(edge, Remedy::kFenceSource);
+    const Form* of_edge = FormOn(edge);
     // A fence after a constant would keep it from being folded.
     const bool takes_waits = of_waits != nullptr && !input.constant();
     if ((of_edge == nullptr && !takes_waits) || !MayFence(input)) continue;
-    const Node fence = AddFence(node, slot, of_shape != nullptr);
-    forms.push_back(of_edge != nullptr ? of_edge : of_waits);
+    const Remedy remedy = forms.emplace_back(of_edge != nullptr ? of_edge : of_waits)->remedy;
+    Node fence = AddFence(node, slot, remedy == Remedy::kFenceShape);
+    if (remedy == Remedy::kFenceResult) {
+      for (const Node waiter : edge.source.control_readers()) waiter.AddControlInput(fence);
+      if (!takes_waits) continue;
+      // A control input of `node` may come after one of them, and needs a fence of its own.
+      fence = AddFence(node, slot, /*hides_shape=*/false);
+      forms.push_back(of_waits);
+    }
     if (!takes_waits) continue;
     for (const Node source : node.control_inputs()) {
       fence.AddControlInput(source);
@@ -78,12 +90,13 @@ bool TakeDown(Node node) {
   return true;
 }
 
-// Of each fence before `node`: its slot, its op, and whether it has control inputs.
+// Of each fence before `node`: its slot, its op, whether it has control inputs, and how many wait
+// for it.
 auto FencesOf(Node node) {
-  std::vector<std::tuple<size_t, std::string_view, bool>> fences;
+  std::vector<std::tuple<size_t, std::string_view, bool, size_t>> fences;
   for (size_t slot = 0, count = node.input_count(); slot < count; ++slot) {
     for (Node at = node.input(slot).node(); IsFence(at); at = at.input(0).node())
-      fences.emplace_back(slot, at.op(), at.has_control_inputs());
+      fences.emplace_back(slot, at.op(), at.has_control_inputs(), at.control_reader_count());
   }
   return fences;
 }

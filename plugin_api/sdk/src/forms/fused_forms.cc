@@ -1,7 +1,6 @@
 // Forms that stock TensorFlow makes one kernel of, and should not.
 #include <algorithm>
 
-#include "grapnel/match.hpp"
 #include "grapnel/sdk/layers.hpp"
 #include "table.h"
 
@@ -49,8 +48,7 @@ bool IsBiasAfterExplicitDepthwise(const Edge& edge) {
 bool IsSumAfterExplicitDepthwise(const Edge& edge) {
   if (!IsExplicitDepthwise(edge.source)) return false;
   // TensorFlow drops a factor of 1, and so brings what follows next to the convolution.
-  return IsSum(edge.reader) || (edge.reader.is("Mul", "Div", "RealDiv") &&
-                                match::UniformValue(edge.other_operand().constant()) == 1);
+  return IsSum(edge.reader) || (IsMultiplicative(edge.reader) && FillOf(edge.other_operand()) == 1);
 }
 
 bool IsPadOfChannelsBeforeConvolution(const Edge& edge) {
@@ -91,9 +89,7 @@ bool SharesLaterOutput(Node node, const Edge& edge) {
 bool IsMistakenForLeakyRelu(const Edge& edge) {
   const Node product = edge.reader.is("Maximum") ? edge.other_operand().node() : Node();
   if (!product.is("Mul") || !Reads(product, edge.source)) return false;
-  const auto is_steep = [](Output factor) {
-    return match::UniformValue(factor.constant()).value_or(0) > 1;
-  };
+  const auto is_steep = [](Output factor) { return FillOf(factor).value_or(0) > 1; };
   return product.is_kept() || SharesLaterOutput(product, edge) ||
          std::ranges::any_of(product.inputs(), is_steep);
 }

@@ -1,9 +1,7 @@
 // Forms that stock TensorFlow's constant folding and arithmetic rewrites get wrong.
 #include <algorithm>
 
-#include "grapnel/match.hpp"
 #include "grapnel/sdk/choice.hpp"
-#include "grapnel/sdk/kernels.hpp"
 #include "grapnel/sdk/layers.hpp"
 #include "table.h"
 
@@ -33,47 +31,6 @@ bool IsBadlySwappedWithBias(const Edge& edge) {
   return (rank < 0 || rank == shape.rank()) && shape[is_first ? 1 : -1] != vector.shape()[0];
 }
 
-bool IsAdditive(Node node) { return IsSum(node) || IsBiasAdd(node) || node.is("Sub"); }
-bool IsMultiplicative(Node node) { return node.is("Mul", "Div", "RealDiv"); }
-
-// A constant from further down takes the place of an operand, which is then no longer waited for.
-bool IsRegroupedUnderWait(const Edge& edge) {
-  const bool are_alike = IsAdditive(edge.reader)
-                             ? IsAdditive(edge.source)
-                             : IsMultiplicative(edge.reader) && IsMultiplicative(edge.source);
-  return are_alike && edge.source.control_reader_count() > 0 && edge.source.is_guarded();
-}
-
-// Many rules let a reader skip such a node, as in Add(x, Neg(v)). It then reads `v` after the
-// update that waited for the node. Of Neg(Neg(v)), both nodes are skipped.
-bool MaySkipCopyOfChangingBuffer(const Edge& edge) {
-  const Node source = edge.source;
-  const bool is_waited_for =
-      source.control_reader_count() > 0 ||
-      (edge.reader.control_reader_count() > 0 && edge.reader.op() == source.op());
-  return is_waited_for && !source.has(GRAPNEL_TRAIT_VIEW) &&
-         (source.has(GRAPNEL_TRAIT_ELEMENTWISE) || IsBiasAdd(source) || source.is("Transpose")) &&
-         std::ranges::any_of(source.inputs(), [](Output input) { return input.may_change(); });
-}
-
-// v + 0 and v * 1 become a BroadcastTo where the shape of `v` is in doubt, and that copies nothing.
-bool IsNeutralCopyOfChangingBuffer(const Edge& edge) {
-  const Node copy = edge.reader;
-  if ((!IsAdditive(copy) && !IsMultiplicative(copy)) || copy.control_reader_count() == 0)
-    return false;
-  return edge.other_operand().may_change() &&
-         match::UniformValue(edge.tensor().constant()) == (IsAdditive(copy) ? 0 : 1);
-}
-
-// An op that gives a smaller type changes places with the copy before it, and no longer waits.
-bool IsCastOfGuardedRead(const Edge& edge) {
-  const Node cast = edge.reader;
-  return edge.source.has_control_inputs() && !edge.source.is_protected() &&
-         cast.input_count() == 1 && cast.has(GRAPNEL_TRAIT_ELEMENTWISE) &&
-         cast.output().type() != edge.tensor().type() && kernels::OnlyCopies(edge.source) &&
-         edge.source.input(0).may_change();
-}
-
 // The two factors become one, which keeps the inferred shape of the inner product.
 bool IsConvolutionScaledTwice(const Edge& edge) {
   if (!IsMultiplicative(edge.reader) || !IsMultiplicative(edge.source)) return false;
@@ -85,8 +42,6 @@ bool IsConvolutionScaledTwice(const Edge& edge) {
 
 // Max(Sqrt(x)) becomes Sqrt(Max(x)), which names the node of `x` and not its output.
 bool IsLaterOutputUnderExtreme(const Edge& edge) {
-  // A longer one is taken to end in such an op.
-  constexpr int kLongestChain = 16;
   if (edge.port == 0) return false;
   Node node = edge.reader;
   for (int length = 0; node.has(GRAPNEL_TRAIT_ELEMENTWISE) && node.input_count() == 1; ++length) {
@@ -95,6 +50,50 @@ bool IsLaterOutputUnderExtreme(const Edge& edge) {
   }
   return node != edge.reader && node.is("Max", "Min", "ArgMax", "ArgMin", "MaxPool", "MaxPoolV2",
                                         "MaxPool3D", "MaxPoolWithArgmax", "FractionalMaxPool");
+}
+
+// ArgMax(Floor(x)) becomes ArgMax(x), which breaks ties otherwise. Tanh and Exp make ties too.
+bool IsIndexOfExtremeOfFunction(const Edge& edge) {
+  const Node source = edge.source;
+  return edge.slot == 0 && edge.reader.is("ArgMax", "ArgMin") && source.input_count() == 1 &&
+         source.has(GRAPNEL_TRAIT_ELEMENTWISE) && !source.has(GRAPNEL_TRAIT_VIEW) &&
+         !source.is("Cast");
+}
+
+// x / 1, 1 / x and x / Sqrt(y) are rewritten as if the quotient were not truncated.
+bool IsMistakenForTrueQuotient(const Edge& edge) {
+  return edge.reader.is("TruncateDiv") && IsFloat(edge.reader.output().type()) &&
+         (FillOf(edge.tensor()) == 1 || (edge.slot == 1 && edge.source.is("Sqrt")));
+}
+
+// Pow(x, 2) becomes Square(x), and so on, though the exponent gave the result its shape.
+bool IsExponentThatBroadcasts(const Edge& edge) {
+  if (edge.slot != 1 || !edge.reader.is("Pow") || !FillOf(edge.tensor())) return false;
+  return edge.tensor().facts().rank() != 0 &&
+         edge.reader.output().shape() != edge.other_operand().shape();
+}
+
+// Not(x < y) becomes x >= y, which is false for NaN.
+bool IsNegatedOrderOfFloats(const Edge& edge) {
+  return edge.reader.is("LogicalNot") &&
+         edge.source.is("Less", "LessEqual", "Greater", "GreaterEqual") &&
+         IsFloat(edge.source.attr("T").type());
+}
+
+// 0 - x becomes a Neg.
+bool IsZeroLessUnsigned(const Edge& edge) {
+  if (edge.slot != 0 || !edge.reader.is("Sub")) return false;
+  const DType type = edge.tensor().type();
+  return (type == DType::kUInt8 || type == DType::kUInt16) && FillOf(edge.tensor()) == 0;
+}
+
+// It becomes a SquaredDifference, which takes no integers but int32 and int64.
+bool IsSquareOfRareDifference(const Edge& edge) {
+  if (edge.slot != 0 || !edge.source.is("Sub")) return false;
+  const DType type = edge.tensor().type();
+  return IsInteger(type) && type != DType::kInt32 && type != DType::kInt64 &&
+         (edge.reader.is("Square") ||
+          (edge.reader.is("Mul") && edge.other_operand() == edge.tensor()));
 }
 
 // x + x becomes 2 * x, and the 2 waits for the first output of the Switch.
@@ -114,18 +113,6 @@ bool IsFedEndOfPair(const Edge& edge) {
          std::ranges::any_of(fed.uses(), [](const Use& use) { return use.reader.is("_Feed"); });
 }
 
-bool IsReplacedWithoutControlInputs(Node node) {
-  if (!node.has_control_inputs()) return false;
-  if (IsBatchNorm(node)) return !node.attr("is_training").boolean();
-  if (node.is("Cast")) {
-    return node.output().sole_reader().is("SparseSegmentSum", "SparseSegmentMean",
-                                          "SparseSegmentSqrtN", "SparseSegmentSumWithNumSegments",
-                                          "SparseSegmentMeanWithNumSegments",
-                                          "SparseSegmentSqrtNWithNumSegments");
-  }
-  return node.is("LogicalNot", "Reciprocal", "Inv");
-}
-
 // As it joins a run of constants, it counts the control inputs as values.
 bool IsConcatWithControlInputs(Node node) {
   // One more is the axis.
@@ -137,23 +124,29 @@ constexpr Form kSimplified[] = {
     {.reason = "stock TensorFlow would swap a term of a BiasAdd with one of another size or axis",
      .is_edge = IsBadlySwappedWithBias,
      .remedy = Remedy::kFenceSource},
-    {.reason = "stock TensorFlow would regroup a sum or a product that a control edge waits for",
-     .is_edge = IsRegroupedUnderWait,
-     .remedy = Remedy::kFenceSource},
-    {.reason = "stock TensorFlow may read a buffer after the update that was to wait for the read",
-     .is_edge = MaySkipCopyOfChangingBuffer,
-     .remedy = Remedy::kFenceSource},
-    {.reason = "stock TensorFlow may turn a copy of a buffer that changes into a view",
-     .is_edge = IsNeutralCopyOfChangingBuffer,
-     .remedy = Remedy::kFenceSource},
-    {.reason = "stock TensorFlow would cast a variable before the write that its read waits for",
-     .is_edge = IsCastOfGuardedRead,
-     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may abort on two constant factors after a convolution",
      .is_edge = IsConvolutionScaledTwice,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would take the maximum or minimum of another output",
      .is_edge = IsLaterOutputUnderExtreme,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would skip a function before ArgMax or ArgMin, and miss its ties",
+     .is_edge = IsIndexOfExtremeOfFunction,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would not truncate a quotient of floats",
+     .is_edge = IsMistakenForTrueQuotient,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would drop an exponent that broadcasts its base",
+     .is_edge = IsExponentThatBroadcasts,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would turn a negated comparison round, which NaN does not allow",
+     .is_edge = IsNegatedOrderOfFloats,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would make a Neg of an unsigned type",
+     .is_edge = IsZeroLessUnsigned,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would make a SquaredDifference of a type that it lacks",
+     .is_edge = IsSquareOfRareDifference,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would move a part of a sum to the other side of a Switch",
      .is_edge = IsTrueSideAddedToItself,
@@ -162,9 +155,6 @@ constexpr Form kSimplified[] = {
          "stock TensorFlow may cancel two ops, and ignore the value that is fed for the second",
      .is_edge = IsFedEndOfPair,
      .remedy = Remedy::kFenceSource},
-    {.reason = "stock TensorFlow may replace a node, and drop its control inputs",
-     .is_node = IsReplacedWithoutControlInputs,
-     .remedy = Remedy::kFenceControlInputs},
     {.reason = "stock TensorFlow would count the control inputs of a concat as values",
      .is_node = IsConcatWithControlInputs,
      .remedy = Remedy::kFenceControlInputs},

@@ -1,8 +1,9 @@
-// The forms to avoid. tests/conformance/test_forms.py shows each to the reader that fails on it.
+// The forms to avoid. test_forms.py and test_fences.py in tests/conformance show them to the
+// readers that fail on them.
 #ifndef GRAPNEL_SDK_FORMS_TABLE_H_
 #define GRAPNEL_SDK_FORMS_TABLE_H_
 
-#include "grapnel/node.hpp"
+#include "grapnel/match.hpp"
 
 namespace grapnel::forms {
 
@@ -30,6 +31,8 @@ enum class Remedy : uint8_t {
   // For an edge: a fence on it, which hides the source, or its shape too.
   kFenceSource,
   kFenceShape,
+  // For an edge: a fence on it, which all that wait for the source wait for too.
+  kFenceResult,
   // For a node: a fence on an input takes its control inputs.
   kFenceControlInputs,
 };
@@ -54,20 +57,36 @@ inline bool IsFence(Node node) {
 
 inline bool IsBiasAdd(Node node) { return node.is("BiasAdd", "BiasAddV1"); }
 inline bool IsSum(Node node) { return node.is("Add", "AddV2"); }
+inline bool IsAdditive(Node node) { return IsSum(node) || IsBiasAdd(node) || node.is("Sub"); }
+inline bool IsMultiplicative(Node node) { return node.is("Mul", "Div", "RealDiv"); }
 inline bool IsBatchNorm(Node node) {
   return node.is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3");
 }
 
-// Those that TensorFlow's rewrites get wrong as they fuse nodes, and as they simplify them.
+// The one number that TensorFlow sees in all elements of `tensor`, whether it knows their count or
+// not.
+inline std::optional<double> FillOf(Output tensor) {
+  const Node node = tensor.node();
+  if (node.is("ZerosLike", "OnesLike")) return node.is("OnesLike") ? 1 : 0;
+  return match::UniformValue((node.is("Fill") ? node.input(1) : tensor).constant());
+}
+
+// A longer chain of nodes is taken to end in what a form looks for.
+inline constexpr int kLongestChain = 16;
+
+// Those that TensorFlow's rewrites get wrong as they fuse nodes, as they simplify them, and by
+// losing an order.
 extern const std::span<const Form> kFusedForms;
 extern const std::span<const Form> kSimplifiedForms;
+extern const std::span<const Form> kReorderedForms;
 // Those that a kernel, a shape check or TFLite's converter refuses.
 extern const std::span<const Form> kRefusedForms;
 
 // The first for which `holds` does, or null.
 template <typename Predicate>
 const Form* FindForm(Predicate holds) {
-  for (const std::span<const Form> forms : {kFusedForms, kSimplifiedForms, kRefusedForms}) {
+  for (const std::span<const Form> forms :
+       {kFusedForms, kSimplifiedForms, kReorderedForms, kRefusedForms}) {
     for (const Form& form : forms) {
       if (holds(form)) return &form;
     }
