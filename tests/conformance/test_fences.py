@@ -49,18 +49,25 @@ def hidden(shape):
     return raw.DeepCopy(x=shape)
 
 
-def cast_of_read(x):
-    variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
-    with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
-        read = tf.identity(variable)
-    return tf.where(tf.math.is_nan(read), x, -x)
+def cast_of_read(step):
+    def body(x):
+        variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
+        with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
+            read = tf.identity(variable)
+        return tf.where(tf.math.is_nan(step(read)), x, -x)
+
+    return body
 
 
-def cast_of_turned_read(x):
-    variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
-    with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
-        read = tf.identity(variable)
-    return tf.where(tf.math.is_nan(tf.transpose(read, [0, 2, 1, 3])), x, -x)
+def call_before_update(step):
+    def body(x):
+        variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
+        with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
+            old = tf.function(lambda y: step(y), autograph=False)(tf.identity(variable))
+        with tf.control_dependencies([old]):
+            return raw.AssignAdd(ref=variable, value=x, name="update") + old
+
+    return body
 
 
 def as_type(dtype, step):
@@ -98,8 +105,18 @@ FORMS = {
         "neutral copy": read_before_update(
             lambda y: raw.Reshape(tensor=y, shape=hidden([8, 8, 4])) + np.zeros((8, 8, 4), "f"), tf.sin
         ),
-        "cast of a read": cast_of_read,
-        "cast of a turned read": cast_of_turned_read,
+        "power of one": as_type(tf.float32, read_before_update(lambda y: raw.Pow(x=y, y=1.0), tf.sin)),
+        "cast of a read": cast_of_read(lambda y: y),
+        "cast of a turned read": cast_of_read(lambda y: tf.transpose(y, [0, 2, 1, 3])),
+        "cast of an idle sum": cast_of_read(lambda y: raw.Sum(input=y, axis=np.zeros(0, "i"))),
+        "joined constants": as_type(tf.float32, lambda y: biased(tf.cos(y)) - wave(1, 8, 8, 1) + 0.5),
+        "bias of zeros": lambda x: raw.BiasAdd(
+            value=np.zeros((1, 4, 2, 4), "f"), bias=tf.ensure_shape(x[0, 0, 0], [4]), data_format="NCHW"
+        ),
+        "empty image": lambda x: biased(
+            tf.nn.conv2d(x[:, :0], wave(1, 1, 4, 4), 1, [[0, 0], [1, 1], [1, 1], [0, 0]])
+        ),
+        "empty product": lambda x: biased(raw.MatMul(a=x[0, 0, :, :0], b=wave(0, 4))),
         "two factors": scaled_twice,
         "index of a step": lambda x: tf.cast(tf.argmax(tf.sign(x), 1), tf.float32),
         "truncated by one": as_type(tf.float32, lambda y: raw.TruncateDiv(x=y, y=1.0)),
@@ -116,6 +133,12 @@ FORMS = {
         "norm of a later output": lambda x: instance_norm(second(x)),
         "explicit, bias": lambda x: biased(explicit_depthwise(x)),
         "explicit, one, bias": lambda x: biased(explicit_depthwise(x) * 1.0),
+        "depthwise, other layout": lambda x: raw.BiasAdd(
+            value=tf.nn.depthwise_conv2d(x[:, :4], wave(3, 3, 4, 1), [1] * 4, "SAME"),
+            bias=wave(4),
+            data_format="NCHW",
+        ),
+        "bias of a higher rank": lambda x: tf.ensure_shape(x[0, 0], [8, 4]) @ wave(4, 3) + wave(1, 1, 3),
         "padded channels": lambda x: conv(pad(x, 1, 1)),
     },
 }
@@ -221,21 +244,21 @@ def test_grappler_keeps_an_order(grapnel, name):
 
 
 def test_an_update_waits_for_a_call_that_reads_its_variable(grapnel):
-    def body(x):
-        variable = raw.VariableV2(shape=x.shape, dtype=tf.float32)
-        with tf.control_dependencies([raw.Assign(ref=variable, value=x)]):
-            old = tf.function(lambda y: tf.sin(y, name="sin"), autograph=False)(tf.identity(variable))
-        with tf.control_dependencies([old]):
-            return raw.AssignAdd(ref=variable, value=x, name="update") + old
-
     def waits(graph):
         inlined = grappler.optimize(graph, ["out0"])[0]
         [read] = [node.name for node in inlined.node if node.op == "Sin"]
         return awaits(inlined, "update", read)
 
-    case = on_image(body)
+    case = on_image(call_before_update(tf.sin))
     assert not waits(case[0])
     assert waits(optimized(grapnel, case)[0])
+
+
+def test_a_call_that_copies_a_variable_still_does(grapnel):
+    graph, feeds, fetches = case = on_image(call_before_update(lambda y: -tf.negative(y)))
+    assert "Neg" not in count_ops(grappler.optimize(graph, ["out0"])[0])
+    after = optimized(grapnel, case)[0]
+    assert_same([3 * feeds["x:0"]], start(after, stock=True).run(fetches, feeds), 1e-6)
 
 
 def test_grappler_counts_the_values_of_a_concat(grapnel):

@@ -14,15 +14,22 @@ constexpr std::string_view kMarks[] = {kFenceMark, GRAPNEL_PROTECTED_ATTR,
 
 // The form on `edge` that needs the strongest fence, or null.
 const Form* FormOn(const Edge& edge) {
-  // In a function, the hidden shape would flow back to the arguments by way of the callers.
-  const bool may_hide_shape = !IsFence(edge.source) && !edge.reader.graph().is_function();
-  for (const Remedy remedy : {Remedy::kFenceShape, Remedy::kFenceResult, Remedy::kFenceSource}) {
-    if (remedy == Remedy::kFenceShape && !may_hide_shape) continue;
-    const Form* found =
-        FindForm([&](const Form& form) { return form.remedy == remedy && form.is_edge(edge); });
-    if (found != nullptr) return found;
+  const auto may_hide_shape = [&] {
+    // In a function, the hidden shape would flow back to the arguments by way of the callers.
+    return !IsFence(edge.source) && !edge.reader.graph().is_function();
+  };
+  const auto find_from = [&](Remedy weakest) {
+    return FindForm([&](const Form& form) {
+      return form.remedy >= weakest && form.is_edge(edge) &&
+             (form.remedy != Remedy::kFenceShape || may_hide_shape());
+    });
+  };
+  const Form* strongest = find_from(Remedy::kFenceSource);
+  if (strongest == nullptr) return nullptr;
+  for (const Remedy stronger : {Remedy::kFenceResult, Remedy::kFenceShape}) {
+    if (const Form* form = find_from(stronger)) strongest = form;
   }
-  return nullptr;
+  return strongest;
 }
 
 // Passes find the order that they gave a protected node on that node.

@@ -32,11 +32,29 @@ bool IsFusedWithGroups(const Edge& edge) {
 }
 
 bool IsFusedAcrossLayouts(const Edge& edge) {
-  return edge.slot == 0 && edge.source.is("Conv2D") && IsBiasAdd(edge.reader) &&
+  return edge.slot == 0 && IsConvolution(edge.source) && IsBiasAdd(edge.reader) &&
          layers::IsChannelsFirst(edge.source) != layers::IsChannelsFirst(edge.reader);
 }
 
-bool IsExplicitDepthwise(Node node) {
+// A term whose other sizes are 1 is taken for a bias, and the sum loses the axes that it added.
+bool IsBiasOfHigherRank(const Edge& edge) {
+  if (!IsSum(edge.reader) || !(edge.source.is("MatMul") || IsConvolution(edge.source)))
+    return false;
+  return edge.other_operand().facts().rank() > edge.tensor().facts().rank();
+}
+
+// The fused MatMul returns zeros at once, and the fused Conv2D aborts.
+bool IsBiasAfterEmptyProduct(const Edge& edge) {
+  const End& product = edge.source;
+  if (!product.is("MatMul", "Conv2D") || !(IsBiasAdd(edge.reader) || IsSum(edge.reader)))
+    return false;
+  const auto is_empty = [](Output tensor) {
+    return std::ranges::count(tensor.shape().sizes(), 0) > 0;
+  };
+  return std::ranges::any_of(product.inputs(), is_empty) && !is_empty(product.output());
+}
+
+bool IsExplicitDepthwise(const End& node) {
   return node.is("DepthwiseConv2dNative") && node.attr("padding").string() == "EXPLICIT";
 }
 
@@ -68,7 +86,7 @@ bool Reads(Node node, Node source) {
 
 // In a layer that ends in LeakyRelu or swish, in swish itself, and in mish.
 bool IsKeptInsideFusion(const Edge& edge) {
-  const Node source = edge.source;
+  const End& source = edge.source;
   if (!source.is_kept()) return false;
   if (source.is("Conv2D")) return IsBiasAdd(edge.reader);
   if (source.is("Softplus")) return edge.reader.is("Tanh");
@@ -110,6 +128,12 @@ constexpr Form kFused[] = {
      .remedy = Remedy::kFunction},
     {.reason = "oneDNN would fuse a convolution with a bias along another axis",
      .is_edge = IsFusedAcrossLayouts,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "oneDNN would take a term of a higher rank for a bias",
+     .is_edge = IsBiasOfHigherRank,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would fuse a bias with a product of no terms, and fail on it",
+     .is_edge = IsBiasAfterEmptyProduct,
      .remedy = Remedy::kFenceSource},
     {.reason = "oneDNN would abort on a bias after a depthwise convolution with EXPLICIT padding",
      .is_edge = IsBiasAfterExplicitDepthwise,

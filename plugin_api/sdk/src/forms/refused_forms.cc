@@ -37,8 +37,7 @@ bool IsSoftmaxOfManyAxes(Node node) {
 }
 
 bool IsEmptyConvolution(Node node) {
-  if (!node.is("Conv2D", "Conv3D", "DepthwiseConv2dNative")) return false;
-  return std::ranges::count(node.output().shape().sizes(), 0) > 0;
+  return IsConvolution(node) && std::ranges::count(node.output().shape().sizes(), 0) > 0;
 }
 
 // The kernels take these operands, and the shape check does not.

@@ -11,6 +11,13 @@ bool ReadsChangingBuffer(Node node) {
   return std::ranges::any_of(node.inputs(), [](Output input) { return input.may_change(); });
 }
 
+// A caller may wait for a result.
+bool MayBeAwaited(Node node) {
+  if (node.control_reader_count() > 0) return true;
+  return node.graph().is_function() &&
+         std::ranges::any_of(node.uses(), [](const Use& use) { return use.reader.is("_Retval"); });
+}
+
 // A constant from further down takes the place of an operand, which is then no longer waited for.
 bool IsRegroupedUnderWait(const Edge& edge) {
   const bool are_alike = IsAdditive(edge.reader)
@@ -22,43 +29,45 @@ bool IsRegroupedUnderWait(const Edge& edge) {
 // Many rules let a reader skip such a node, as in Add(x, Neg(v)). It then reads `v` after the
 // update that waited for the node. Of Neg(Neg(v)), both nodes are skipped.
 bool MaySkipCopyOfChangingBuffer(const Edge& edge) {
-  const Node source = edge.source;
-  const bool is_waited_for =
-      source.control_reader_count() > 0 ||
-      (edge.reader.control_reader_count() > 0 && edge.reader.op() == source.op());
+  const End& source = edge.source;
+  const bool is_waited_for = source.control_reader_count() > 0 ||
+                             (edge.reader.op() == source.op() && MayBeAwaited(edge.reader));
   return is_waited_for && !source.has(GRAPNEL_TRAIT_VIEW) &&
          (source.has(GRAPNEL_TRAIT_ELEMENTWISE) || IsBiasAdd(source) || source.is("Transpose")) &&
          ReadsChangingBuffer(source);
 }
 
-// v + 0 and v * 1 become a BroadcastTo where the shape of `v` is in doubt, and that copies nothing.
+// v + 0, v * 1, Pow(v, 1) and the like may become an Identity or a BroadcastTo, and copy nothing.
 bool IsNeutralCopyOfChangingBuffer(const Edge& edge) {
-  const Node copy = edge.reader;
-  if ((!IsAdditive(copy) && !IsMultiplicative(copy)) || copy.control_reader_count() == 0)
-    return false;
-  return edge.other_operand().may_change() && FillOf(edge.tensor()) == (IsAdditive(copy) ? 0 : 1);
+  const End& copy = edge.reader;
+  return copy.input_count() == 2 && (copy.has(GRAPNEL_TRAIT_ELEMENTWISE) || IsBiasAdd(copy)) &&
+         edge.other_operand().may_change() &&
+         FillOf(edge.tensor()) == (IsAdditive(copy) || copy.is("LogicalOr") ? 0 : 1) &&
+         MayBeAwaited(copy);
 }
 
 // An op that gives a smaller type moves ahead of the copies before it, and no longer waits.
 bool IsCastOfGuardedRead(const Edge& edge) {
-  const Node cast = edge.reader;
+  const End& cast = edge.reader;
   if (cast.input_count() != 1 || !cast.has(GRAPNEL_TRAIT_ELEMENTWISE) ||
       cast.output().type() == edge.tensor().type()) {
     return false;
   }
-  Node copy = edge.source;
-  for (int length = 0; kernels::OnlyCopies(copy) && !copy.is_protected(); ++length) {
-    if (copy.input_count() == 0) return false;
-    if (length == kLongestChain) return true;
-    if (copy.has_control_inputs() && copy.input(0).may_change()) return true;
-    copy = copy.input(0).node();
+  Output tensor = edge.tensor();
+  for (int length = 0; length < kLongestChain; ++length) {
+    const Node copy = tensor.node();
+    // One that may hand its input on, as a Sum over no axes does, may become an Identity.
+    const bool is_copy = kernels::OnlyCopies(copy) || (copy.is_pure() && tensor.may_change());
+    if (!is_copy || copy.is_protected() || copy.input_count() == 0) return false;
+    tensor = copy.input(0);
+    if (copy.has_control_inputs() && tensor.may_change()) return true;
   }
-  return false;
+  return true;
 }
 
 // Once the body is inlined, a control edge from the call waits only for its control outputs.
 bool IsResultOfAwaitedCall(const Edge& edge) {
-  const Node call = edge.source;
+  const End& call = edge.source;
   return call.calls_functions() && call.control_reader_count() > 0 && ReadsChangingBuffer(call);
 }
 

@@ -11,24 +11,44 @@ namespace {
 // As TensorFlow sees it, once it has folded what it can.
 bool IsConstant(Output tensor) { return forms::IsComputedFromConstants(tensor); }
 
+// Whether `constant`, which `second` adds, has the rank of a term of `first` and cannot stand for
+// it.
+bool IsMisfit(Output constant, Node first, Node second) {
+  const Shape shape = constant.shape();
+  if (shape.rank() < 1 || !IsConstant(constant)) return false;
+  const Output vector = first.input(first.input(0).facts().rank() == 1 ? 0 : 1);
+  const bool is_first = layers::IsChannelsFirst(first);
+  if (shape.rank() == 1) {
+    return vector.facts().rank() == 1 && !IsConstant(vector) &&
+           (is_first != layers::IsChannelsFirst(second) || shape[0] != vector.shape()[0]);
+  }
+  const int rank = first.output().facts().rank();
+  return (rank < 0 || rank == shape.rank()) && shape[is_first ? 1 : -1] != vector.shape()[0];
+}
+
 // Of two sums in a row with a BiasAdd among them, stock TensorFlow lets a constant of the second
 // change places with the term of the first that has its rank. It looks at no sizes and no layout.
 bool IsBadlySwappedWithBias(const Edge& edge) {
-  const auto [source, port, reader, slot] = edge;
+  const auto& [source, port, reader, slot] = edge;
   const bool are_sums = IsBiasAdd(reader) ? slot == 0 && (IsBiasAdd(source) || IsSum(source))
                                           : IsSum(reader) && IsBiasAdd(source);
-  if (!are_sums) return false;
-  const Output constant = edge.other_operand();
-  const Shape shape = constant.shape();
-  if (shape.rank() < 1 || !IsConstant(constant)) return false;
-  const Output vector = source.input(source.input(0).facts().rank() == 1 ? 0 : 1);
-  const bool is_first = layers::IsChannelsFirst(source);
-  if (shape.rank() == 1) {
-    return vector.facts().rank() == 1 && !IsConstant(vector) &&
-           (is_first != layers::IsChannelsFirst(reader) || shape[0] != vector.shape()[0]);
+  return are_sums && IsMisfit(edge.other_operand(), source, reader);
+}
+
+// A run of sums and differences with constants becomes one sum, which may then be such a second.
+bool IsBadlySwappedOnceJoined(const Edge& edge) {
+  if (!IsBiasAdd(edge.source)) return false;
+  bool has_misfit = false;
+  Edge at = edge;
+  for (int length = 1; length <= kLongestChain; ++length) {
+    if (!(IsSum(at.reader) || at.reader.is("Sub")) || !IsConstant(at.other_operand())) break;
+    has_misfit |= IsMisfit(at.other_operand(), edge.source, at.reader);
+    if (has_misfit && length > 1) return true;
+    const Output sum = at.reader.output();
+    if (!sum.sole_reader()) break;
+    at = {sum, sum.sole_reader(), sum.uses().front().slot};
   }
-  const int rank = source.output().facts().rank();
-  return (rank < 0 || rank == shape.rank()) && shape[is_first ? 1 : -1] != vector.shape()[0];
+  return false;
 }
 
 // The two factors become one, which keeps the inferred shape of the inner product.
@@ -54,7 +74,7 @@ bool IsLaterOutputUnderExtreme(const Edge& edge) {
 
 // ArgMax(Floor(x)) becomes ArgMax(x), which breaks ties otherwise. Tanh and Exp make ties too.
 bool IsIndexOfExtremeOfFunction(const Edge& edge) {
-  const Node source = edge.source;
+  const End& source = edge.source;
   return edge.slot == 0 && edge.reader.is("ArgMax", "ArgMin") && source.input_count() == 1 &&
          source.has(GRAPNEL_TRAIT_ELEMENTWISE) && !source.has(GRAPNEL_TRAIT_VIEW) &&
          !source.is("Cast");
@@ -71,6 +91,12 @@ bool IsExponentThatBroadcasts(const Edge& edge) {
   if (edge.slot != 1 || !edge.reader.is("Pow") || !FillOf(edge.tensor())) return false;
   return edge.tensor().facts().rank() != 0 &&
          edge.reader.output().shape() != edge.other_operand().shape();
+}
+
+// 0 + b becomes a BroadcastTo of `b`, which lays it along the last axis.
+bool IsBiasOfZerosWithChannelsFirst(const Edge& edge) {
+  return edge.slot == 0 && IsBiasAdd(edge.reader) && layers::IsChannelsFirst(edge.reader) &&
+         FillOf(edge.tensor()) == 0;
 }
 
 // Not(x < y) becomes x >= y, which is false for NaN.
@@ -106,8 +132,8 @@ bool IsTrueSideAddedToItself(const Edge& edge) {
 
 // The readers of a pair that cancels are handed its input, though the second of the two is fed.
 bool IsFedEndOfPair(const Edge& edge) {
-  const Node fed = edge.reader;
-  return edge.slot == 0 && fed.is_pinned() && fed.op() == edge.source.op() &&
+  const End& fed = edge.reader;
+  return edge.slot == 0 && fed.op() == edge.source.op() && fed.is_pinned() &&
          fed.is("Bitcast", "Conj", "ConjugateTranspose", "Inv", "Invert", "LogicalNot", "Neg",
                 "Reciprocal", "Reshape", "Transpose") &&
          std::ranges::any_of(fed.uses(), [](const Use& use) { return use.reader.is("_Feed"); });
@@ -124,6 +150,9 @@ constexpr Form kSimplified[] = {
     {.reason = "stock TensorFlow would swap a term of a BiasAdd with one of another size or axis",
      .is_edge = IsBadlySwappedWithBias,
      .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would join constants, and swap them with a term of a BiasAdd",
+     .is_edge = IsBadlySwappedOnceJoined,
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may abort on two constant factors after a convolution",
      .is_edge = IsConvolutionScaledTwice,
      .remedy = Remedy::kFenceSource},
@@ -138,6 +167,9 @@ constexpr Form kSimplified[] = {
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would drop an exponent that broadcasts its base",
      .is_edge = IsExponentThatBroadcasts,
+     .remedy = Remedy::kFenceSource},
+    {.reason = "stock TensorFlow would broadcast a bias along the wrong axis",
+     .is_edge = IsBiasOfZerosWithChannelsFirst,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would turn a negated comparison round, which NaN does not allow",
      .is_edge = IsNegatedOrderOfFloats,

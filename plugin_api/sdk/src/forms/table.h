@@ -3,9 +3,26 @@
 #ifndef GRAPNEL_SDK_FORMS_TABLE_H_
 #define GRAPNEL_SDK_FORMS_TABLE_H_
 
+#include <concepts>
+
 #include "grapnel/match.hpp"
 
 namespace grapnel::forms {
+
+// A node that remembers its op. Most forms ask for nothing else, and each would ask the host anew.
+class End : public Node {
+ public:
+  explicit End(Node node) : Node(node), op_(node.op()) {}
+
+  std::string_view op() const { return op_; }
+  template <size_t... kSizes>
+  bool is(const char (&... ops)[kSizes]) const {
+    return ((op_.size() == kSizes - 1 && op_ == ops) || ...) && Node::is(op_);
+  }
+
+ private:
+  std::string_view op_;
+};
 
 // The graph need not hold it yet.
 struct Edge {
@@ -16,9 +33,9 @@ struct Edge {
   // Of a reader that has two.
   Output other_operand() const { return reader.input(1 - slot); }
 
-  Node source;
+  End source;
   size_t port;
-  Node reader;
+  End reader;
   size_t slot;
 };
 
@@ -28,13 +45,13 @@ enum class Remedy : uint8_t {
   kNone,
   // It stays in a function that TensorFlow does not lower.
   kFunction,
-  // For an edge: a fence on it, which hides the source, or its shape too.
-  kFenceSource,
-  kFenceShape,
-  // For an edge: a fence on it, which all that wait for the source wait for too.
-  kFenceResult,
   // For a node: a fence on an input takes its control inputs.
   kFenceControlInputs,
+  // For an edge, from the weakest: a fence on it that hides the source, one that all who wait for
+  // the source wait for too, and one that hides the shape.
+  kFenceSource,
+  kFenceResult,
+  kFenceShape,
 };
 
 // Has one of the two tests.
@@ -55,11 +72,18 @@ inline bool IsFence(Node node) {
          node.own_attr(kFenceMark);
 }
 
-inline bool IsBiasAdd(Node node) { return node.is("BiasAdd", "BiasAddV1"); }
-inline bool IsSum(Node node) { return node.is("Add", "AddV2"); }
-inline bool IsAdditive(Node node) { return IsSum(node) || IsBiasAdd(node) || node.is("Sub"); }
-inline bool IsMultiplicative(Node node) { return node.is("Mul", "Div", "RealDiv"); }
-inline bool IsBatchNorm(Node node) {
+bool IsBiasAdd(const std::derived_from<Node> auto& node) { return node.is("BiasAdd", "BiasAddV1"); }
+bool IsSum(const std::derived_from<Node> auto& node) { return node.is("Add", "AddV2"); }
+bool IsAdditive(const std::derived_from<Node> auto& node) {
+  return IsSum(node) || IsBiasAdd(node) || node.is("Sub");
+}
+bool IsMultiplicative(const std::derived_from<Node> auto& node) {
+  return node.is("Mul", "Div", "RealDiv");
+}
+bool IsConvolution(const std::derived_from<Node> auto& node) {
+  return node.is("Conv2D", "Conv3D", "DepthwiseConv2dNative");
+}
+bool IsBatchNorm(const std::derived_from<Node> auto& node) {
   return node.is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3");
 }
 
@@ -95,11 +119,11 @@ const Form* FindForm(Predicate holds) {
 }
 
 // Readers look through the Squeeze that ends a convolution over one axis.
-inline Node SourceOf(const Edge& edge) {
-  return edge.source.is("Squeeze") ? edge.source.input(0).node() : edge.source;
+inline End SourceOf(const Edge& edge) {
+  return edge.source.is("Squeeze") ? End(edge.source.input(0).node()) : edge.source;
 }
-inline Node ReaderOf(const Edge& edge) {
-  return edge.reader.is("Squeeze") ? edge.reader.output().sole_reader() : edge.reader;
+inline End ReaderOf(const Edge& edge) {
+  return edge.reader.is("Squeeze") ? End(edge.reader.output().sole_reader()) : edge.reader;
 }
 
 }  // namespace grapnel::forms
