@@ -109,6 +109,7 @@ FORMS = {
         "cast of a read": cast_of_read(lambda y: y),
         "cast of a turned read": cast_of_read(lambda y: tf.transpose(y, [0, 2, 1, 3])),
         "cast of an idle sum": cast_of_read(lambda y: raw.Sum(input=y, axis=np.zeros(0, "i"))),
+        "cast of a neutral sum": cast_of_read(lambda y: 0.0 + y),
         "joined constants": as_type(tf.float32, lambda y: biased(tf.cos(y)) - wave(1, 8, 8, 1) + 0.5),
         "bias of zeros": lambda x: raw.BiasAdd(
             value=np.zeros((1, 4, 2, 4), "f"), bias=tf.ensure_shape(x[0, 0, 0], [4]), data_format="NCHW"
@@ -178,15 +179,20 @@ def test_stock_tensorflow(grapnel, tmp_path, onednn):
         assert_same(wanted[name], got[name, pipeline], 1e-4)
 
 
-def test_a_value_that_is_fed_for_the_end_of_a_pair_is_used(grapnel):
-    def body(x):
-        return tf.sin(tf.transpose(tf.transpose(tf.cos(x)), name="back"))
-
-    graph, feeds, fetches = build(body, x=wave(2, 3))
-    feeds["back:0"] = np.zeros((2, 3), "f")
-    after = grapnel.optimize(graph, fetches=fetches, feeds=feeds)
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda y: tf.transpose(tf.transpose(y), name="fed"),
+        lambda y: tf.multiply(y, y, name="fed"),
+        lambda y: tf.add_n([y, y], name="fed"),
+    ],
+)
+def test_a_value_that_is_fed_is_used(grapnel, step):
+    graph, feeds, fetches = build(lambda x: tf.sin(step(tf.cos(x))), x=wave(2, 3))
+    feeds["fed:0"] = np.zeros((2, 3), "f")
+    after = grapnel.optimize(graph, "--passes=fence_forms", fetches=fetches, feeds=feeds)
     assert start(graph, stock=True).run(fetches, feeds)[0].any()
-    assert_same([feeds["back:0"]], start(after, stock=True).run(fetches, feeds))
+    assert_same([feeds["fed:0"]], start(after, stock=True).run(fetches, feeds))
 
 
 def awaits(graph, later, earlier):

@@ -37,30 +37,42 @@ bool MaySkipCopyOfChangingBuffer(const Edge& edge) {
          ReadsChangingBuffer(source);
 }
 
-// v + 0, v * 1, Pow(v, 1) and the like may become an Identity or a BroadcastTo, and copy nothing.
-bool IsNeutralCopyOfChangingBuffer(const Edge& edge) {
-  const End& copy = edge.reader;
-  return copy.input_count() == 2 && (copy.has(GRAPNEL_TRAIT_ELEMENTWISE) || IsBiasAdd(copy)) &&
-         edge.other_operand().may_change() &&
-         FillOf(edge.tensor()) == (IsAdditive(copy) || copy.is("LogicalOr") ? 0 : 1) &&
-         MayBeAwaited(copy);
+// v + 0, v * 1, Pow(v, 1) and the like may become an Identity, a Snapshot or a BroadcastTo.
+bool IsNeutralFor(Node node, Output operand) {
+  return (node.has(GRAPNEL_TRAIT_ELEMENTWISE) || IsBiasAdd(node)) &&
+         FillOf(operand) == (IsAdditive(node) || node.is("LogicalOr") ? 0 : 1);
 }
 
-// An op that gives a smaller type moves ahead of the copies before it, and no longer waits.
+// Of the three, only a Snapshot copies.
+bool IsNeutralCopyOfChangingBuffer(const Edge& edge) {
+  return edge.reader.input_count() == 2 && edge.other_operand().may_change() &&
+         IsNeutralFor(edge.reader, edge.tensor()) && MayBeAwaited(edge.reader);
+}
+
+// What TensorFlow may take `tensor` for a copy of, or none.
+Output OriginalOf(Output tensor) {
+  const Node node = tensor.node();
+  if (node.input_count() == 0 || node.is_protected()) return {};
+  // One that may hand its input on, as a Sum over no axes does, may become an Identity.
+  if (kernels::OnlyCopies(node) || (node.is_pure() && tensor.may_change())) return node.input(0);
+  if (node.input_count() != 2) return {};
+  if (IsNeutralFor(node, node.input(0))) return node.input(1);
+  return IsNeutralFor(node, node.input(1)) ? node.input(0) : Output();
+}
+
+// An op that gives another type moves ahead of the copies before it, and no longer waits.
 bool IsCastOfGuardedRead(const Edge& edge) {
   const End& cast = edge.reader;
-  if (cast.input_count() != 1 || !cast.has(GRAPNEL_TRAIT_ELEMENTWISE) ||
-      cast.output().type() == edge.tensor().type()) {
+  if (cast.input_count() != 1 || cast.output_count() != 1 || !cast.is_pure() ||
+      cast.output().type() == edge.tensor().type() || cast.is("Shape", "Size", "Rank")) {
     return false;
   }
-  Output tensor = edge.tensor();
+  Output copy = edge.tensor();
   for (int length = 0; length < kLongestChain; ++length) {
-    const Node copy = tensor.node();
-    // One that may hand its input on, as a Sum over no axes does, may become an Identity.
-    const bool is_copy = kernels::OnlyCopies(copy) || (copy.is_pure() && tensor.may_change());
-    if (!is_copy || copy.is_protected() || copy.input_count() == 0) return false;
-    tensor = copy.input(0);
-    if (copy.has_control_inputs() && tensor.may_change()) return true;
+    const Output original = OriginalOf(copy);
+    if (!original) return false;
+    if (copy.node().has_control_inputs() && original.may_change()) return true;
+    copy = original;
   }
   return true;
 }

@@ -130,12 +130,11 @@ bool IsTrueSideAddedToItself(const Edge& edge) {
                              [&](Output input) { return input == edge.tensor(); });
 }
 
-// The readers of a pair that cancels are handed its input, though the second of the two is fed.
-bool IsFedEndOfPair(const Edge& edge) {
+// Many rules hand the readers of a node something else, though it is fed: Square(x) for x * x, or
+// `x` for Neg(Neg(x)). None does once it sees no operand.
+bool IsOperandOfFedOp(const Edge& edge) {
   const End& fed = edge.reader;
-  return edge.slot == 0 && fed.op() == edge.source.op() && fed.is_pinned() &&
-         fed.is("Bitcast", "Conj", "ConjugateTranspose", "Inv", "Invert", "LogicalNot", "Neg",
-                "Reciprocal", "Reshape", "Transpose") &&
+  return fed.is_pinned() && fed.is_pure() && fed.output_count() == 1 && !fed.is("Identity") &&
          std::ranges::any_of(fed.uses(), [](const Use& use) { return use.reader.is("_Feed"); });
 }
 
@@ -183,9 +182,8 @@ constexpr Form kSimplified[] = {
     {.reason = "stock TensorFlow would move a part of a sum to the other side of a Switch",
      .is_edge = IsTrueSideAddedToItself,
      .remedy = Remedy::kFenceSource},
-    {.reason =
-         "stock TensorFlow may cancel two ops, and ignore the value that is fed for the second",
-     .is_edge = IsFedEndOfPair,
+    {.reason = "stock TensorFlow may replace a node, and ignore the value that is fed for it",
+     .is_edge = IsOperandOfFedOp,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would count the control inputs of a concat as values",
      .is_node = IsConcatWithControlInputs,
