@@ -140,6 +140,8 @@ FORMS = {
             data_format="NCHW",
         ),
         "bias of a higher rank": lambda x: tf.ensure_shape(x[0, 0], [8, 4]) @ wave(4, 3) + wave(1, 1, 3),
+        "explicit, zero, bias": as_type(tf.float32, lambda y: biased(explicit_depthwise(y) - 0.0)),
+        "explicit, difference, sum": as_type(tf.float32, lambda y: explicit_depthwise(y) - wave(4) + 0.5),
         "padded channels": lambda x: conv(pad(x, 1, 1)),
     },
 }

@@ -65,7 +65,10 @@ bool IsBiasAfterExplicitDepthwise(const Edge& edge) {
 // Some are taken for a bias. It is a form of its own, so that the others excuse no BiasAdd.
 bool IsSumAfterExplicitDepthwise(const Edge& edge) {
   if (!IsExplicitDepthwise(edge.source)) return false;
-  // TensorFlow drops a factor of 1, and so brings what follows next to the convolution.
+  // TensorFlow drops a factor of 1 or a term of 0, and joins a difference with the next sum.
+  if (edge.reader.is("Sub")) {
+    return FillOf(edge.other_operand()) == 0 || IsAdditive(edge.reader.output().sole_reader());
+  }
   return IsSum(edge.reader) || (IsMultiplicative(edge.reader) && FillOf(edge.other_operand()) == 1);
 }
 
