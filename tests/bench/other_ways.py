@@ -24,11 +24,11 @@ from reference import BINARY, Grapnel  # noqa: E402
 
 def try_graphs(grapnel: Grapnel, seeds: range, arguments: argparse.Namespace) -> int:
     faults: Counter[str] = Counter()
-    with contextlib.closing(ways.Ways(grapnel)) as court:
+    with contextlib.closing(ways.Ways(grapnel, arguments.strict)) as court:
         for case in ways.cases(seeds):
             for way, fault in court.faults(case, arguments.ways).items():
                 faults[way] += 1
-                print(f"graph {case.seed}, {way}: {fault}", flush=True)
+                print(court.explain(case, way, fault), flush=True)
                 if arguments.keep:
                     shutil.copytree(grapnel.scratch, arguments.keep / f"graph{case.seed}", dirs_exist_ok=True)
     for way, tried in court.tried.items():
@@ -71,6 +71,7 @@ def main() -> int:
     parser.add_argument(
         "--ways", nargs="+", choices=ways.RUNNERS, default=(), help="try these on every graph"
     )
+    parser.add_argument("--strict", action="store_true", help="count a fault that the original has too")
     parser.add_argument("--program", type=Path, default=BINARY, help="the grapnel whose output is judged")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     arguments = parser.parse_args()

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 
 import pytest
+import tensorflow as tf
+from models.traps import build, wave
 from random_graphs import modules, table, ways
 from random_graphs.worker import Failure, Worker
 from reference import Grapnel, v1
@@ -22,7 +24,7 @@ def test_each_way_keeps_its_results(court: ways.Ways) -> None:
     assert set(court.counted) == set(ways.RUNNERS)
 
 
-def test_a_wrong_rewrite_is_found(court: ways.Ways, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_wrong_rewrite_is_found_and_shrunk(court: ways.Ways, monkeypatch: pytest.MonkeyPatch) -> None:
     def sabotage(case: ways.Case, _: str) -> v1.GraphDef:
         graph = v1.GraphDef.FromString(case.graph.SerializeToString())
         for node in graph.node:
@@ -30,8 +32,24 @@ def test_a_wrong_rewrite_is_found(court: ways.Ways, monkeypatch: pytest.MonkeyPa
         return graph
 
     monkeypatch.setattr(court, "optimize", sabotage)
-    faults = (court.faults(case, ["stock"]).get("stock", "") for case in table.draw(range(20)))
-    assert any(fault.startswith("wrong result") for fault in faults)
+    faults = ((case, court.faults(case, ["stock"]).get("stock")) for case in table.draw(range(20)))
+    case, fault = next((case, fault) for case, fault in faults if fault and fault.kind == "wrong result")
+    before, after = court.explain(case, "stock", fault).split("becomes")
+    assert " = Mul(" in before and " = Mul(" not in after
+    assert before.count(" = ") < len(case.graph.node)
+
+
+def test_a_strict_court_finds_a_fault_of_the_original(
+    court: ways.Ways, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    graph, feeds, [fetch] = build(
+        lambda x: tf.sin(tf.raw_ops.TruncateDiv(x=x, y=tf.sqrt(x * x + 1))), x=wave(4)
+    )
+    case = ways.Case(graph, feeds, {fetch: False}, seed=1)
+    monkeypatch.setattr(court, "optimize", lambda case, _: case.graph)
+    assert court.faults(case, ["stock"]) == {}
+    monkeypatch.setattr(court, "is_strict", True)
+    assert court.faults(case, ["stock"])["stock"].kind == "wrong result"
 
 
 def test_a_worker_that_dies_is_replaced() -> None:

@@ -59,8 +59,9 @@ def after_control_edges(graph):
 
 
 class Shrinker:
-    def __init__(self, court, case, pipeline, fault):
-        self.court, self.case, self.pipeline, self.fault = court, case, pipeline, fault
+    def __init__(self, case, fault, find):
+        """`find` gives the fault of a case, or None."""
+        self.case, self.fault, self.find = case, fault, find
         self.trials = 0
 
     def attempt(self, edit, *arguments, **changes):
@@ -70,10 +71,9 @@ class Shrinker:
             return
         try:
             case = trimmed(edit(self.case, *arguments, **changes))
-            expected = judge.run(case.graph, case)
+            fault = self.find(case)
         except (*judge.REFUSALS, TypeError, AttributeError):
             return
-        fault = self.court.fault(case, self.pipeline, expected)
         if fault and fault.kind == self.fault.kind:
             self.case, self.fault = case, fault
 
@@ -90,18 +90,25 @@ class Shrinker:
             if is_inner and any(node.name == name and node.input for node in self.case.graph.node):
                 self.attempt(cut_at, name)
 
+    def report(self, where, grapnel, optimize):
+        """The fault on a small case, with its listing and what `optimize` makes of it."""
+        self.shrink()
+        case, fault = self.case, self.fault
+        lines = [
+            f"{fault.kind} under {where}, seed {case.seed}: {fault.detail}",
+            f"fetches {list(case.fetches)}, feeds {list(case.feeds)}",
+            grapnel.call("inspect", grapnel.save(case.graph), "--listing"),
+        ]
+        if fault.kind != "grapnel fails":
+            lines += ["becomes", grapnel.call("inspect", grapnel.save(optimize(case)), "--listing")]
+        return "\n".join(lines)
+
 
 def explain(court, case, pipeline, fault):
-    """The fault on a small case, with its listing and what the pipeline makes of it."""
-    shrinker = Shrinker(court, case, pipeline, fault)
-    shrinker.shrink()
-    case, fault, grapnel = shrinker.case, shrinker.fault, court.grapnel
-    lines = [
-        f"{fault.kind} under {pipeline}, seed {case.seed}: {fault.detail}",
-        f"fetches {list(case.fetches)}, feeds {list(case.feeds)}",
-        grapnel.call("inspect", grapnel.save(case.graph), "--listing"),
-    ]
-    if fault.kind != "grapnel fails":
-        result = court.optimize(case.graph, case, pipeline)
-        lines += ["becomes", grapnel.call("inspect", grapnel.save(result), "--listing")]
-    return "\n".join(lines)
+    """The report on a fault that a `judge.Judge` found."""
+    shrinker = Shrinker(
+        case, fault, lambda small: court.fault(small, pipeline, judge.run(small.graph, small))
+    )
+    return shrinker.report(
+        pipeline, court.grapnel, lambda small: court.optimize(small.graph, small, pipeline)
+    )

@@ -1,7 +1,7 @@
 """Runs a case in TensorFlow's other ways, before and after grapnel.
 
 A way counts only where the original works that way: it runs, and always gives what plain TensorFlow
-gives.
+gives. A strict court asks that of the output alone, and so finds the forms that no fence hides yet.
 """
 
 import gc
@@ -18,6 +18,7 @@ from reference import v1
 
 from . import runtime, shrinker, table
 from .generator import Case, generate
+from .judge import Fault
 from .worker import Failure, Worker
 
 Values = list[Any]
@@ -154,8 +155,8 @@ def cases(seeds: range) -> Iterator[Case]:
 
 
 class Ways:
-    def __init__(self, grapnel: reference.Grapnel) -> None:
-        self.grapnel = grapnel
+    def __init__(self, grapnel: reference.Grapnel, is_strict: bool = False) -> None:
+        self.grapnel, self.is_strict = grapnel, is_strict
         flags = "--tf_xla_min_cluster_size=1 --tf_xla_enable_lazy_compilation=false"
         self.workers = [Worker(TF_ENABLE_ONEDNN_OPTS=on, TF_XLA_FLAGS=flags) for on in "01"]
         # By way: the cases that it was tried on, and those that counted.
@@ -176,12 +177,13 @@ class Ways:
         flags = ["--pipeline", pipeline, *["--trainable"] * (way == "gradients")]
         return self.grapnel.optimize(case.graph, *flags, fetches=case.fetches, feeds=feeds)
 
-    def fault(self, case: Case, way: str, values: dict[str, Any]) -> str | None:
+    def fault(self, case: Case, way: str, values: dict[str, Any]) -> Fault | None:
         case = narrowed(case, way, values)
         if not case.fetches:
             return None
+        is_trusted = way == "plain" or (self.is_strict and way != "gradients")
         try:
-            before = list(values.values()) if way == "plain" else self.run(way, case.graph, case)
+            before = [*map(values.get, case.fetches)] if is_trusted else self.run(way, case.graph, case)
         except Failure:
             return None
         if way == "gradients":
@@ -193,7 +195,7 @@ class Ways:
             if len(before) != len(names) or any(map(differs, map(values.get, names), before, slacks)):
                 return None
         fault = self.difference(case, way, values, names, before, slacks)
-        if fault and not self.is_repeatable(case, way, before, slacks):
+        if fault and not self.is_repeatable(case, "plain" if is_trusted else way, before, slacks):
             return None
         self.counted[way] += 1
         return fault
@@ -214,18 +216,19 @@ class Ways:
         names: list[str],
         before: Values,
         slacks: list[float],
-    ) -> str | None:
+    ) -> Fault | None:
         try:
             after = self.run(way, self.optimize(case, way), case)
         except (AssertionError, Failure) as error:
-            return f"{'does not run' if isinstance(error, Failure) else 'grapnel fails'}: {error}"
+            return Fault("does not run" if isinstance(error, Failure) else "grapnel fails", str(error))
         for name, want, got, slack in zip(names, before, after, slacks, strict=True):
             # Right is what this way gave before, and also what plain TensorFlow gave.
             if differs(want, got, slack) and differs(values.get(name, want), got, slack):
-                return f"wrong result: {name}: {want!r:.300} became {got!r:.300}"
+                detail = f"{name}: {want!r:.300} became {got!r:.300}"
+                return Fault("wrong result", detail, name if name in case.fetches else "")
         return None
 
-    def faults(self, case: Case, ways: Sequence[str] = ()) -> dict[str, str]:
+    def faults(self, case: Case, ways: Sequence[str] = ()) -> dict[str, Fault]:
         """By way. Unless told which, it tries the cheap ways, and one of the others in turn."""
         ways = ways or (*CHEAP_WAYS, COSTLY_WAYS[case.seed % len(COSTLY_WAYS)])
         self.tried.update(ways)
@@ -236,3 +239,11 @@ class Ways:
         except Failure:
             return {}
         return {way: fault for way in ways if (fault := self.fault(case, way, values))}
+
+    def explain(self, case: Case, way: str, fault: Fault) -> str:
+        """The fault on a small case. What is tried on the way to it does not count."""
+        counts = self.tried.copy(), self.counted.copy()
+        small = shrinker.Shrinker(case, fault, lambda smaller: self.faults(smaller, [way]).get(way))
+        report = small.report(way, self.grapnel, lambda smaller: self.optimize(smaller, way))
+        self.tried, self.counted = counts
+        return report
