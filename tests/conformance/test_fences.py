@@ -126,6 +126,7 @@ FORMS = {
         "broadcasting power": as_type(tf.float32, lambda y: raw.Pow(x=y, y=np.full((2, 1, 1, 1), 2, "f"))),
         "negated order": lambda x: tf.cast(tf.logical_not(tf.sqrt(x) < 0.5), tf.float32),
         "unsigned negation": as_type(tf.uint8, lambda y: raw.Sub(x=np.uint8(0), y=y)),
+        "folded unsigned negation": as_type(tf.uint8, lambda y: raw.Sub(x=y * 0, y=y)),
         "narrow squared difference": as_type(tf.int8, lambda y: tf.square(y - y[:, ::-1])),
     },
     "1": {

@@ -106,11 +106,14 @@ bool IsNegatedOrderOfFloats(const Edge& edge) {
          IsFloat(edge.source.attr("T").type());
 }
 
-// 0 - x becomes a Neg.
-bool IsZeroLessUnsigned(const Edge& edge) {
+// 0 - x becomes a Neg. TensorFlow may fold any op to zeros, and takes an empty constant for some.
+bool MayBeZeroLessUnsigned(const Edge& edge) {
   if (edge.slot != 0 || !edge.reader.is("Sub")) return false;
   const DType type = edge.tensor().type();
-  return (type == DType::kUInt8 || type == DType::kUInt16) && FillOf(edge.tensor()) == 0;
+  if (type != DType::kUInt8 && type != DType::kUInt16) return false;
+  const Tensor value = edge.tensor().constant();
+  return value ? value.elements() == 0 || FillOf(edge.tensor()) == 0
+               : edge.source.input_count() > 0;
 }
 
 // It becomes a SquaredDifference, which takes no integers but int32 and int64.
@@ -174,7 +177,7 @@ constexpr Form kSimplified[] = {
      .is_edge = IsNegatedOrderOfFloats,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would make a Neg of an unsigned type",
-     .is_edge = IsZeroLessUnsigned,
+     .is_edge = MayBeZeroLessUnsigned,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would make a SquaredDifference of a type that it lacks",
      .is_edge = IsSquareOfRareDifference,
