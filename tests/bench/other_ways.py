@@ -26,9 +26,11 @@ def try_graphs(grapnel: Grapnel, seeds: range, arguments: argparse.Namespace) ->
     faults: Counter[str] = Counter()
     with contextlib.closing(ways.Ways(grapnel, arguments.strict)) as court:
         for case in ways.cases(seeds):
-            for way, fault in court.faults(case, arguments.ways).items():
-                faults[way] += 1
-                print(court.explain(case, way, fault), flush=True)
+            if found := court.faults(case, arguments.ways):
+                faults.update(list(found))
+                way = next(iter(found))
+                print(f"graph {case.seed}:", ", ".join(f"{w}: {fault.kind}" for w, fault in found.items()))
+                print(court.explain(case, way, found[way]), flush=True)
                 if arguments.keep:
                     shutil.copytree(grapnel.scratch, arguments.keep / f"graph{case.seed}", dirs_exist_ok=True)
     for way, tried in court.tried.items():

@@ -123,6 +123,7 @@ FORMS = {
         "truncated by one": as_type(tf.float32, lambda y: raw.TruncateDiv(x=y, y=1.0)),
         "truncated inverse": as_type(tf.float32, lambda y: raw.TruncateDiv(x=1.0, y=y + 0.3)),
         "truncated by a root": lambda x: raw.TruncateDiv(x=x, y=tf.sqrt(x * x + 0.5)),
+        "truncated by a power": lambda x: raw.TruncateDiv(x=x, y=(x * x + 0.5) ** 0.5),
         "broadcasting power": as_type(tf.float32, lambda y: raw.Pow(x=y, y=np.full((2, 1, 1, 1), 2, "f"))),
         "negated order": lambda x: tf.cast(tf.logical_not(tf.sqrt(x) < 0.5), tf.float32),
         "unsigned negation": as_type(tf.uint8, lambda y: raw.Sub(x=np.uint8(0), y=y)),
@@ -252,15 +253,16 @@ def test_grappler_keeps_an_order(grapnel, name):
     assert awaits(grappler.optimize(after, kept)[0], "last", "first")
 
 
-def test_an_update_waits_for_a_call_that_reads_its_variable(grapnel):
+@pytest.mark.parametrize("fetches", [["out0"], ["update", "PartitionedCall"]])
+def test_an_update_waits_for_a_call_that_reads_its_variable(grapnel, fetches):
     def waits(graph):
-        inlined = grappler.optimize(graph, ["out0"])[0]
+        inlined = grappler.optimize(graph, fetches)[0]
         [read] = [node.name for node in inlined.node if node.op == "Sin"]
         return awaits(inlined, "update", read)
 
-    case = on_image(call_before_update(tf.sin))
-    assert not waits(case[0])
-    assert waits(optimized(grapnel, case)[0])
+    graph, _, _ = on_image(call_before_update(tf.sin))
+    assert not waits(graph)
+    assert waits(grapnel.optimize(graph, fetches=fetches))
 
 
 def test_a_call_that_copies_a_variable_still_does(grapnel):
@@ -294,10 +296,15 @@ def norm_of_five_axes(x):
 
 
 @pytest.mark.parametrize(
-    ("step", "rank"), [(lambda x: tf.nn.max_pool2d(x, 3, 1, "VALID"), 4), (norm_of_five_axes, 5)]
+    ("step", "shape"),
+    [
+        (lambda x: tf.nn.max_pool2d(x, 3, 1, "VALID"), [2] * 4),
+        (lambda x: tf.nn.max_pool2d(x, 1, 1, "VALID"), [2, 2, 2, 0]),
+        (norm_of_five_axes, [2] * 5),
+    ],
 )
-def test_what_only_the_shape_check_refuses_still_imports(grapnel, step, rank):
-    case = build(lambda x: step(taken(tf.sin, x)), x=wave(*[2] * rank))
+def test_what_only_the_shape_check_refuses_still_imports(grapnel, step, shape):
+    case = build(lambda x: step(taken(tf.sin, x)), x=wave(*shape))
     with pytest.raises(ValueError, match="Negative dimension|must be rank 4"):
         results(optimized(grapnel, case, "--without=fence_forms"))
     after = optimized(grapnel, case)

@@ -40,7 +40,10 @@ bool IsFusedAcrossLayouts(const Edge& edge) {
 bool IsBiasOfHigherRank(const Edge& edge) {
   if (!IsSum(edge.reader) || !(edge.source.is("MatMul") || IsConvolution(edge.source)))
     return false;
-  return edge.other_operand().facts().rank() > edge.tensor().facts().rank();
+  const std::vector<int64_t> sizes = edge.other_operand().shape().sizes();
+  const int rank = edge.tensor().facts().rank();
+  return rank >= 0 && std::ssize(sizes) > rank &&
+         std::all_of(sizes.begin(), sizes.end() - 1, [](int64_t size) { return size == 1; });
 }
 
 // The fused MatMul returns zeros at once, and the fused Conv2D aborts.

@@ -1,7 +1,6 @@
 // Forms that a kernel, a shape check or TFLite's converter refuses.
 #include <algorithm>
 
-#include "grapnel/sdk/layers.hpp"
 #include "table.h"
 
 namespace grapnel::forms {
@@ -57,8 +56,8 @@ bool IsWindowLargerThanInput(const Edge& edge) {
   const Attr padding = edge.slot == 0 ? edge.reader.own_attr("padding") : Attr();
   if (!padding || padding.string() == "SAME" || edge.reader.is_opaque()) return false;
   const Shape shape = edge.reader.output().shape();
-  const int first_axis = layers::IsChannelsFirst(edge.reader) ? 2 : 1;
-  for (int axis = first_axis; axis < first_axis + shape.rank() - 2; ++axis) {
+  // A MaxPool has a window over the channels too.
+  for (int axis = 1; axis < shape.rank(); ++axis) {
     if (shape[axis].value_or(1) == 0) return true;
   }
   return false;

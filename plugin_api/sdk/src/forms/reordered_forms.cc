@@ -78,10 +78,12 @@ bool IsCastOfGuardedRead(const Edge& edge) {
 }
 
 // Once the body is inlined, a control edge from the call waits only for its control outputs.
-bool IsResultOfAwaitedCall(const Edge& edge) {
-  const End& call = edge.source;
-  return call.calls_functions() && call.control_reader_count() > 0 && ReadsChangingBuffer(call);
+bool IsAwaitedCallOnChangingBuffer(Node node) {
+  return node.calls_functions() && node.control_reader_count() > 0 && ReadsChangingBuffer(node);
 }
+
+// A reader may then skip the node that makes the result, as it may any other copy.
+bool IsResultOfAwaitedCall(const Edge& edge) { return IsAwaitedCallOnChangingBuffer(edge.source); }
 
 bool IsReplacedWithoutControlInputs(Node node) {
   if (!node.has_control_inputs()) return false;
@@ -109,8 +111,11 @@ constexpr Form kReordered[] = {
      .is_edge = IsCastOfGuardedRead,
      .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow would inline a call, and an update would not wait for its read",
+     .is_node = IsAwaitedCallOnChangingBuffer,
+     .remedy = Remedy::kFenceResults},
+    {.reason = "stock TensorFlow would inline a call, and may read its argument after an update",
      .is_edge = IsResultOfAwaitedCall,
-     .remedy = Remedy::kFenceResult},
+     .remedy = Remedy::kFenceSource},
     {.reason = "stock TensorFlow may replace a node, and drop its control inputs",
      .is_node = IsReplacedWithoutControlInputs,
      .remedy = Remedy::kFenceControlInputs},

@@ -80,10 +80,18 @@ bool IsIndexOfExtremeOfFunction(const Edge& edge) {
          !source.is("Cast");
 }
 
+// Whether TensorFlow may come to see `number` in all of the source. It may fold any op, and finds
+// every number in an empty constant.
+bool MayBeFilledWith(const Edge& edge, double number) {
+  const Tensor value = edge.tensor().constant();
+  if (!value) return edge.source.input_count() > 0;
+  return value.elements() == 0 || FillOf(edge.tensor()) == number;
+}
+
 // x / 1, 1 / x and x / Sqrt(y) are rewritten as if the quotient were not truncated.
 bool IsMistakenForTrueQuotient(const Edge& edge) {
   return edge.reader.is("TruncateDiv") && IsFloat(edge.reader.output().type()) &&
-         (FillOf(edge.tensor()) == 1 || (edge.slot == 1 && edge.source.is("Sqrt")));
+         MayBeFilledWith(edge, 1);
 }
 
 // Pow(x, 2) becomes Square(x), and so on, though the exponent gave the result its shape.
@@ -106,14 +114,11 @@ bool IsNegatedOrderOfFloats(const Edge& edge) {
          IsFloat(edge.source.attr("T").type());
 }
 
-// 0 - x becomes a Neg. TensorFlow may fold any op to zeros, and takes an empty constant for some.
+// 0 - x becomes a Neg.
 bool MayBeZeroLessUnsigned(const Edge& edge) {
   if (edge.slot != 0 || !edge.reader.is("Sub")) return false;
   const DType type = edge.tensor().type();
-  if (type != DType::kUInt8 && type != DType::kUInt16) return false;
-  const Tensor value = edge.tensor().constant();
-  return value ? value.elements() == 0 || FillOf(edge.tensor()) == 0
-               : edge.source.input_count() > 0;
+  return (type == DType::kUInt8 || type == DType::kUInt16) && MayBeFilledWith(edge, 0);
 }
 
 // It becomes a SquaredDifference, which takes no integers but int32 and int64.

@@ -45,13 +45,13 @@ enum class Remedy : uint8_t {
   kNone,
   // It stays in a function that TensorFlow does not lower.
   kFunction,
+  // For an edge: a fence on it, which hides the source, or its shape too.
+  kFenceSource,
+  kFenceShape,
   // For a node: a fence on an input takes its control inputs.
   kFenceControlInputs,
-  // For an edge, from the weakest: a fence on it that hides the source, one that all who wait for
-  // the source wait for too, and one that hides the shape.
-  kFenceSource,
-  kFenceResult,
-  kFenceShape,
+  // For a node: fences beside its readers take its control readers, who so wait for its results.
+  kFenceResults,
 };
 
 // Has one of the two tests.
