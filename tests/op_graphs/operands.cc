@@ -1,10 +1,12 @@
 // Drawing one node from its op's signature. The names of inputs and attributes hint at values that
 // are likely to be taken, and the evaluators decide.
 
+#include <cmath>
 #include <numeric>
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "host/interpreter/deviation.h"
 #include "host/interpreter/numbers.h"
 #include "host/values/literal.h"
 #include "tests/op_graphs/draft.h"
@@ -46,6 +48,20 @@ const ArgSignature& SubjectOf(const OpSignature& op) {
   return found == op.inputs.end() ? op.inputs.front() : *found;
 }
 
+// `tensor` itself, if it holds no NaN.
+TensorPtr WithOtherNans(const TensorPtr& tensor) {
+  const std::optional<FloatFormat> format = FloatFormatOf(tensor->dtype);
+  if (!format) return tensor;
+  std::vector<double> numbers(tensor->elements * format->parts);
+  ReadFloats(*tensor, 0, numbers);
+  const auto is_nan = [](double number) { return std::isnan(number); };
+  if (std::ranges::none_of(numbers, is_nan)) return tensor;
+  for (double& number : numbers) number = is_nan(number) ? -number : number;
+  TensorPtr other = Tensor::Allocate(tensor->dtype, tensor->shape(), -1);
+  WriteFloats(numbers, 0, *other);
+  return other;
+}
+
 // One attempt at a node.
 class NodeDraw {
  public:
@@ -79,6 +95,19 @@ class NodeDraw {
   }
 
  private:
+  // IEEE 754 leaves open the sign of a NaN that arithmetic gives, so no result may show it.
+  bool ShowsSignOfNan(const Typing& typing, const std::vector<TensorPtr>& values,
+                      const std::vector<TensorPtr>& results) const {
+    std::vector<TensorPtr> others(values.size());
+    std::ranges::transform(values, others.begin(), WithOtherNans);
+    if (others == values) return false;
+    const std::vector<TensorPtr> changed =
+        Evaluators::Get().handlers.Evaluate(op_.name, typing, attrs_, others, 16 * kMostElements);
+    return !std::ranges::equal(results, changed, [](const TensorPtr& a, const TensorPtr& b) {
+      return Deviation::Between(*a, *b).absolute == 0;
+    });
+  }
+
   std::vector<Operand> Evaluate(const Typing& typing, const Accept& accept) {
     std::vector<TensorPtr> values;
     std::vector<std::string> names;
@@ -92,6 +121,7 @@ class NodeDraw {
         evaluators.Evaluate(op_.name, typing, attrs_, values, 16 * kMostElements);
     fuzz::Require(evaluators.TakeFailure(), op_.name);
     if (results.empty() || (accept && !accept(*results[0]))) return {};
+    if (ShowsSignOfNan(typing, values, results)) return {};
     // The other outputs of a batch norm are scratch space, whose contents are not defined.
     if (HasInput(op_, "scale")) results.resize(1);
     bool is_exact = std::ranges::all_of(inputs_, &Operand::is_exact);
