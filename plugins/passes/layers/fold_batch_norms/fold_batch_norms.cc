@@ -187,7 +187,7 @@ bool Apply(const Fold& fold, Variants& variants, Context context) {
   const Tensor bias = MakeVector(chain.head.output().type(), fold.total.shift);
   const Output head = bias ? ScaleHead(fold, variants) : Output();
   if (!head)
-    return context.Decline(chain.end, "the folded weights or bias would not fit their type");
+    return context.Decline(chain.end, "the weights or the bias are too large or too small to fold");
   std::string_view objection;
   for (const BiasPlace place : {BiasPlace::kAtHead, BiasPlace::kAtEnd, BiasPlace::kSubtracted}) {
     Trial trial;

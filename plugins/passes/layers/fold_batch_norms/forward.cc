@@ -236,7 +236,8 @@ bool FoldForward(const Sequel& sequel, Context context) {
     copies[stop.node] = stop.linear ? FoldedLayer(stop, *stop.linear, input, takes_shift)
                                     : layers::CopyWithInput(stop.node, stop.slot, input);
     if (!copies[stop.node])
-      return context.Decline(stop.node, "the folded weights or bias would not fit their type");
+      return context.Decline(stop.node,
+                             "the weights or the bias are too large or too small to fold");
   }
   for (const Stop& stop : stops) {
     if (stop.linear && !forms::Replace(stop.node, copies[stop.node], context)) return false;

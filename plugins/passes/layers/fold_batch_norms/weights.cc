@@ -28,16 +28,23 @@ Tensor Narrow(Tensor tensor, DType type) {
   return !IsNarrow(type) || layers::IsFinite(narrow) ? narrow : Tensor();
 }
 
-// Returns whether every product is finite. `factor` takes an index.
+// No trained weight is so large. Such a layer works on counts or keys, whose products are exact
+// until a fold rounds the weights.
+template <typename T>
+constexpr T kHugeWeight = T{0x1p-7} / std::numeric_limits<T>::epsilon();
+
+// Returns whether every product is finite, and no huge weight changes. `factor` takes an index.
 template <typename T, typename Factor>
 bool Multiply(Values<T> in, size_t start, size_t count, Factor factor, T* __restrict out) {
-  int is_finite = 1;
+  int is_sound = 1;
   for (size_t i = 0; i < count; ++i) {
     const T product = in[start + i] * factor(i);
     out[start + i] = product;
-    is_finite &= static_cast<int>(std::abs(product) <= std::numeric_limits<T>::max());
+    is_sound &= static_cast<int>(std::abs(product) <= std::numeric_limits<T>::max());
+    is_sound &= static_cast<int>(std::abs(in[start + i]) < kHugeWeight<T>) |
+                static_cast<int>(std::abs(factor(i)) == 1);
   }
-  return is_finite != 0;
+  return is_sound != 0;
 }
 
 template <typename T>
@@ -56,7 +63,7 @@ Tensor ScaleAs(Tensor weights, size_t run, List<double> scale) {
   T* const out = result.values.data();
   // A row is one weight of every channel, or a run of weights of one.
   const size_t width = run == 1 ? factors.size() : run;
-  std::atomic<bool> is_finite = true;
+  std::atomic<bool> is_sound = true;
   ParallelFor(in.size() / width, kGrain / width + 1, [&](size_t begin, size_t end) {
     for (size_t row = begin; row < end; ++row) {
       const auto each = [all = factors.data()](size_t i) { return all[i]; };
@@ -64,11 +71,11 @@ Tensor ScaleAs(Tensor weights, size_t run, List<double> scale) {
       const size_t start = row * width;
       if (!(run == 1 ? Multiply(in, start, width, each, out)
                      : Multiply(in, start, width, one, out))) {
-        is_finite = false;
+        is_sound = false;
       }
     }
   });
-  return is_finite ? result.tensor : Tensor();
+  return is_sound ? result.tensor : Tensor();
 }
 
 // Whether `scale` shrinks all weights of some channel to where a half has few digits left, or

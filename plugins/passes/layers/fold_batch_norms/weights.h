@@ -14,7 +14,7 @@ std::optional<std::vector<double>> ReadNumbers(Tensor tensor, int64_t count);
 Tensor MakeVector(DType type, List<double> numbers);
 
 // The weights, with those of each channel multiplied by its `scale`. None too if a scale would
-// underflow, or a channel of halves come near either end of their range.
+// underflow, a huge weight be rounded, or a channel of halves come near either end of their range.
 Tensor ScaleWeights(const layers::Linear& linear, List<double> scale);
 
 }  // namespace grapnel::batch_norms
