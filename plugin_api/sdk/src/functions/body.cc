@@ -34,6 +34,16 @@ Obstacle ObstacleIn(Node node) {
   return {};
 }
 
+// A copy of such a body would take its readers into its own loop, or act on the loop of its caller.
+bool HasOpenLoop(Graph function) {
+  const auto reads_in_loop = [](Node node) { return node.input(0).node().frame() != 0; };
+  const std::vector<Node> parts =
+      function.NodesWithOp("Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond")
+          .list();
+  return std::ranges::any_of(function.results(), reads_in_loop) ||
+         !std::ranges::all_of(parts, reads_in_loop);
+}
+
 bool MustRun(Node node) { return HasEffects(node) || node.is_control_output(); }
 
 bool HasSeededStream(Node node) {
@@ -149,6 +159,7 @@ Body::Body(Graph function) : function(function), obstacle(MarkOn(function)) {
   }
   const std::vector<Node> needed = FindWhoAwaitsTraces(*this);
   if (has_control_flow) {
+    if (HasOpenLoop(function)) obstacle = "its body has a part of a loop without the rest";
     FindEffectsAmongControlFlow(*this, needed);
   } else {
     last_effects = LastEffects(needed);
