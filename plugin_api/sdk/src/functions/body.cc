@@ -34,14 +34,19 @@ Obstacle ObstacleIn(Node node) {
   return {};
 }
 
-// A copy of such a body would take its readers into its own loop, or act on the loop of its caller.
-bool HasOpenLoop(Graph function) {
-  const auto reads_in_loop = [](Node node) { return node.input(0).node().frame() != 0; };
-  const std::vector<Node> parts =
-      function.NodesWithOp("Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond")
-          .list();
-  return std::ranges::any_of(function.results(), reads_in_loop) ||
-         !std::ranges::all_of(parts, reads_in_loop);
+// Whether a loop is never entered, or a result leaves it by no Exit, or a part lies in no loop and
+// would act on that of a caller.
+bool HasPartialLoop(Graph function) {
+  const auto is_back_edge = [](Node node) { return node.is("NextIteration", "RefNextIteration"); };
+  return std::ranges::any_of(function.Nodes().list(), [&](Node node) {
+    if (node.is("Merge", "RefMerge")) {
+      return std::ranges::all_of(node.inputs(), is_back_edge, &Output::node) ||
+             std::ranges::any_of(node.control_inputs(), is_back_edge);
+    }
+    if (node.is("_Retval")) return node.frame() != 0;
+    return (is_back_edge(node) || node.is("Exit", "RefExit", "LoopCond")) &&
+           node.input(0).node().frame() == 0;
+  });
 }
 
 bool MustRun(Node node) { return HasEffects(node) || node.is_control_output(); }
@@ -159,7 +164,7 @@ Body::Body(Graph function) : function(function), obstacle(MarkOn(function)) {
   }
   const std::vector<Node> needed = FindWhoAwaitsTraces(*this);
   if (has_control_flow) {
-    if (HasOpenLoop(function)) obstacle = "its body has a part of a loop without the rest";
+    if (HasPartialLoop(function)) obstacle = "its body has a part of a loop without the rest";
     FindEffectsAmongControlFlow(*this, needed);
   } else {
     last_effects = LastEffects(needed);

@@ -123,6 +123,8 @@ class Inliner {
       calls_.Note(copy, 1);
       if (copy.calls_functions()) callers.push_back(copy);
     }
+    // Only a refused edit leaves the call. The pass has failed then, and must not try it forever.
+    if (call.alive() && CalleeOf(call)) return false;
     inlined_.insert(function);
     context_.Count("calls inlined");
     return true;
