@@ -4,6 +4,7 @@
 #include <map>
 
 #include <grapnel/sdk/effects.hpp>
+#include <grapnel/sdk/walks.hpp>
 
 namespace grapnel::flow {
 namespace {
@@ -12,6 +13,9 @@ namespace {
 struct Frame {
   std::vector<Node> enters;
   std::vector<Node> nodes;
+  bool has_exit = false;
+  // Whether an Enter comes after an Exit in the graph's order.
+  bool has_late_enter = false;
 };
 
 bool IsExitOf(const Use& use) {
@@ -86,14 +90,28 @@ bool IsClosed(const Frame& frame, uint32_t number) {
          std::ranges::all_of(frame.enters, is_read_inside);
 }
 
+// Whether an input of the loop needs one of its results. Only a back edge then keeps that from
+// being a cycle. Each such cycle has a late Enter, which spares other loops the walk.
+bool FeedsItself(const Frame& frame, Node condition) {
+  if (!frame.has_late_enter) return false;
+  const NodeSet after = Descendants({condition});
+  return std::ranges::any_of(frame.enters, [&](Node enter) { return after.contains(enter); });
+}
+
 std::map<uint32_t, Frame> SplitIntoFrames(Graph graph) {
   std::map<uint32_t, Frame> frames;
   for (const Node node : graph.Nodes()) {
     const bool is_enter = node.is("Enter", "RefEnter");
-    if (is_enter) frames[node.frame()].enters.push_back(node);
-    const bool crosses = is_enter || node.is("Exit", "RefExit");
-    const uint32_t frame = (crosses ? node.input(0).node() : node).frame();
-    if (frame != 0) frames[frame].nodes.push_back(node);
+    if (is_enter) {
+      Frame& inner = frames[node.frame()];
+      inner.enters.push_back(node);
+      inner.has_late_enter = inner.has_exit;
+    }
+    const bool is_exit = node.is("Exit", "RefExit");
+    const uint32_t number = (is_enter || is_exit ? node.input(0).node() : node).frame();
+    if (number == 0) continue;
+    frames[number].nodes.push_back(node);
+    frames[number].has_exit |= is_exit;
   }
   return frames;
 }
@@ -108,7 +126,7 @@ FrameLoops FindFrameLoops(Graph graph) {
   NodeMap<bool> is_after_trace_or_draw = FindAfter(graph, functions::MattersIfRun);
   for (const auto& [number, frame] : SplitIntoFrames(graph)) {
     std::optional<FrameLoop> loop = Recognize(frame);
-    if (!loop || !IsClosed(frame, number)) continue;
+    if (!loop || !IsClosed(frame, number) || FeedsItself(frame, loop->condition)) continue;
     loop->follows_trace =
         std::ranges::any_of(frame.enters, [&](Node enter) { return is_after_trace[enter]; });
     loop->follows_trace_or_draw = std::ranges::any_of(
